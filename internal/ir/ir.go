@@ -1,0 +1,152 @@
+// Package ir is the small structured language into which Go functions and C
+// shims are both lowered, and which the interpreter runs. It holds no
+// token.Pos and no types.Type, so that it can cross packages as a fact.
+package ir
+
+import "strconv"
+
+// Op is the kind of a Node.
+type Op uint8
+
+// Expressions. They have no effects: calls and receives are statements.
+const (
+	Unknown Op = iota // a value about which nothing is known; Kids are what it was computed from
+	Const             // the integer Int; also false (0), true (1), nil and any zero value
+	Text              // the string Str
+	Local             // the address of local variable number Int
+	Global            // the address of the global variable Str
+	Load              // the value at the address Kids[0]
+	Field             // the address of field Str of the struct at the address Kids[0]
+	Index             // the address of element Kids[1] of the array, slice or map Kids[0]
+	Member            // field Str of the struct value Kids[0]
+	Struct            // a struct value; each of Kids is a Member whose Kids[0] is that field's value
+	New               // the address of a new Go object that holds Kids[0]; Int is an ObjectKind
+	Len               // the length of the slice Kids[0]
+	Append            // the slice Kids[0] with Kids[1:] added
+	Eq                // Kids[0] == Kids[1]
+	Less              // Kids[0] < Kids[1]
+	Not               // !Kids[0]
+	Add               // Kids[0] + Kids[1]
+	FuncRef           // the function Str; Kids are the addresses of its captured variables
+	Method            // the method value Str, bound to the receiver Kids[0]; see Call for Str and Int
+	Box               // Kids[0] inside an interface, with the dynamic type Str
+	Is                // whether the interface value Kids[0] has the dynamic type Str
+	Proc              // the address of the CUDA entry point Str
+	Failure           // an error that is not nil
+)
+
+// Statements.
+const (
+	Block   Op = iota + 32 // runs Kids in order; a Jump to the label Int (not 0) leaves it
+	Store                  // stores the value Kids[1] at the address Kids[0]
+	If                     // runs Kids[1] if Kids[0] is not zero, else Kids[2]; both are Blocks
+	Loop                   // while Kids[1] holds after the Block Kids[0], runs the Block Kids[2], then the Block Kids[3]
+	Jump                   // leaves the enclosing Block with the label Int
+	Return                 // leaves the function, with the results that are in its result variables
+	Call                   // see below
+	Go                     // starts the Call Kids[0] in a new goroutine
+	Defer                  // defers the Call Kids[0]
+	Send                   // sends Kids[1] on the channel Kids[0]
+	Receive                // receives from Kids[0]; stores the value at Kids[1] and "not closed" at Kids[2]
+	Select                 // runs any one of the Blocks in Kids
+	Panic                  // panics on purpose
+	Exit                   // never returns: the process or the goroutine ends
+)
+
+// A Call has three Kids: the callee, a Block of arguments, and a Block of the
+// addresses that take the results. The callee is a Proc for a CUDA call, a
+// FuncRef for a known function, a Method for a call through an interface, and
+// any other expression for a function value. Str is the source text of the
+// receiver or first argument, for messages, and Int holds CallFlags.
+
+// Node is one expression or statement.
+type Node struct {
+	Op   Op
+	Int  int64
+	Str  string
+	Pos  Pos // set on statements
+	Kids []*Node
+}
+
+// Pos is a place in one of a Unit's files. The zero Pos is no place.
+type Pos struct {
+	File      int32 // index into Unit.Files, plus one
+	Line, Col int32
+}
+
+// Func is one function. Its locals are numbered: first the captured
+// variables, then the parameters (receiver first), then the results.
+type Func struct {
+	Name     string // unique in the program
+	Short    string // for messages
+	Pos      Pos
+	Captured int
+	Params   []string // their names
+	Results  int
+	Locals   int // how many in all
+	Flags    FuncFlags
+	Body     *Node // a Block
+}
+
+// FuncFlags describe a Func.
+type FuncFlags uint16
+
+// The flags of a Func.
+const (
+	Exported     FuncFlags = 1 << iota // other packages can call it
+	Literal                            // a function literal
+	Foreign                            // written in C, or described by a directive
+	InTest                             // declared in a _test.go file
+	ReturnsError                       // its last result is an error
+	ReturnsBool                        // its last result is a bool
+)
+
+// Expr returns a node with the given operands.
+func Expr(op Op, kids ...*Node) *Node { return &Node{Op: op, Kids: kids} }
+
+// Named returns a node with a name and operands.
+func Named(op Op, name string, kids ...*Node) *Node { return &Node{Op: op, Str: name, Kids: kids} }
+
+// Int returns the constant v.
+func Int(v int64) *Node { return &Node{Op: Const, Int: v} }
+
+// Var returns the address of local variable i.
+func Var(i int) *Node { return &Node{Op: Local, Int: int64(i)} }
+
+// NewCall returns a call statement.
+func NewCall(pos Pos, callee *Node, args, results []*Node) *Node {
+	return &Node{Op: Call, Pos: pos, Kids: []*Node{callee, Expr(Block, args...), Expr(Block, results...)}}
+}
+
+// Walk calls visit on n and on everything under it, parents first.
+func (n *Node) Walk(visit func(*Node)) {
+	visit(n)
+	for _, k := range n.Kids {
+		k.Walk(visit)
+	}
+}
+
+// String prints n as an S-expression, for tests and debugging.
+func (n *Node) String() string {
+	s := "(" + opNames[n.Op]
+	if n.Str != "" {
+		s += " " + strconv.Quote(n.Str)
+	}
+	if n.Int != 0 || n.Op == Const || n.Op == Local {
+		s += " " + strconv.FormatInt(n.Int, 10)
+	}
+	for _, k := range n.Kids {
+		s += " " + k.String()
+	}
+	return s + ")"
+}
+
+var opNames = map[Op]string{
+	Unknown: "?", Const: "const", Text: "text", Local: "local", Global: "global", Load: "load",
+	Field: "field", Index: "index", Member: "member", Struct: "struct", New: "new", Len: "len",
+	Append: "append", Eq: "eq", Less: "less", Not: "not", Add: "add", FuncRef: "func",
+	Method: "method", Box: "box", Is: "is", Proc: "proc", Failure: "failure",
+	Block: "block", Store: "store", If: "if", Loop: "loop", Jump: "jump", Return: "return",
+	Call: "call", Go: "go", Defer: "defer", Send: "send", Receive: "receive", Select: "select",
+	Panic: "panic", Exit: "exit",
+}
