@@ -128,7 +128,10 @@ func NewError(call string, code Code, detail string) *Error {
 
 // Error returns the call, the code's name and number, and the detail.
 func (e *Error) Error() string {
-	s := e.Call + ": " + describe(e.Code, e.Name)
+	s := describe(e.Code, e.Name)
+	if e.Call != "" {
+		s = e.Call + ": " + s
+	}
 	if e.Detail != "" {
 		s += ": " + e.Detail
 	}

@@ -1,0 +1,108 @@
+package sim
+
+import "github.com/graphvet/graphvet/lockedgraph/driver"
+
+// event is its latest record: of queued work, or of a place in a capture.
+type event struct {
+	recorded bool
+	task     *task
+	capture  *capture
+	tail     []int
+}
+
+// EventCreate implements [driver.Driver].
+func (d *Driver) EventCreate(flags driver.EventFlags) (uintptr, error) {
+	return d.create(&Call{Name: "cuEventCreate", Flags: uint64(flags)}, func() (uintptr, error) {
+		if flags&^(driver.EventBlockingSync|driver.EventDisableTiming) != 0 {
+			return 0, refuse(driver.ErrInvalidValue, "unknown flags %#x", flags)
+		}
+		return d.events.add(&event{}), nil
+	})
+}
+
+// EventDestroy implements [driver.Driver].
+func (d *Driver) EventDestroy(handle uintptr) error {
+	return d.release(&Call{Name: "cuEventDestroy", Event: handle}, func() error {
+		_, err := d.events.remove(handle)
+		return err
+	})
+}
+
+// EventRecord implements [driver.Driver].
+func (d *Driver) EventRecord(handle, on uintptr) error {
+	return d.onStream(&Call{Name: "cuEventRecord", Event: handle, Stream: on}, func(s *stream) error {
+		e, err := d.events.get(handle)
+		if err != nil {
+			return err
+		}
+		if s.capture == nil {
+			*e = event{recorded: true, task: d.push(s, nil)}
+			return nil
+		}
+		if err := s.capture.check(); err != nil {
+			return err
+		}
+		*e = event{recorded: true, capture: s.capture, tail: s.tail}
+		return nil
+	})
+}
+
+var errStaleEvent = refuse(driver.ErrInvalidValue, "the event was last recorded in a capture that is over")
+
+// onEvent makes a call that queries or waits for its event.
+func (d *Driver) onEvent(c *Call, body func(*task) error) error {
+	return d.do(c, func() error {
+		e, err := d.events.get(c.Event)
+		switch {
+		case err != nil:
+			return err
+		case e.capture != nil && e.capture.over:
+			return errStaleEvent
+		case e.capture != nil:
+			e.capture.invalidate(c)
+			return refuse(driver.ErrCapturedEvent, "the event was recorded in a capture")
+		}
+		if err := d.breakByMode(c); err != nil {
+			return err
+		}
+		return body(e.task)
+	})
+}
+
+// EventQuery implements [driver.Driver].
+func (d *Driver) EventQuery(handle uintptr) (done bool, err error) {
+	err = d.onEvent(&Call{Name: "cuEventQuery", Event: handle}, func(t *task) error {
+		done = t.finished()
+		return nil
+	})
+	return done, err
+}
+
+// EventSynchronize implements [driver.Driver].
+func (d *Driver) EventSynchronize(handle uintptr) error {
+	return d.onEvent(&Call{Name: "cuEventSynchronize", Event: handle}, d.await)
+}
+
+// StreamWaitEvent implements [driver.Driver].
+func (d *Driver) StreamWaitEvent(on, handle uintptr) error {
+	c := &Call{Name: "cuStreamWaitEvent", Stream: on, Event: handle}
+	return d.onStream(c, func(s *stream) error {
+		e, err := d.events.get(handle)
+		switch {
+		case err != nil:
+			return err
+		case e.capture != nil && e.capture.over:
+			return errStaleEvent
+		case e.capture != nil:
+			return d.join(c, s, e)
+		case s.capture == nil:
+			d.push(s, nil, e.task)
+			return nil
+		}
+		if err := s.capture.check(); err != nil || !e.recorded {
+			return err
+		}
+		s.capture.invalidate(c)
+		return refuse(driver.ErrStreamCaptureIsolation, "the event was recorded outside the capture")
+	})
+}

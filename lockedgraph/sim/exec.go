@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/graphvet/graphvet/lockedgraph/driver"
+)
+
+type exec struct {
+	nodes    []node
+	source   *graph
+	autoFree bool
+	last     *task // its launches take turns, whatever their streams
+}
+
+// GraphInstantiate implements [driver.Driver].
+func (d *Driver) GraphInstantiate(handle uintptr) (uintptr, error) {
+	return d.instantiate(&Call{Name: "cuGraphInstantiate", Graph: handle})
+}
+
+// GraphInstantiateWithFlags implements [driver.Driver].
+func (d *Driver) GraphInstantiateWithFlags(handle uintptr, flags driver.InstantiateFlags) (uintptr, error) {
+	return d.instantiate(&Call{Name: "cuGraphInstantiateWithFlags", Graph: handle, Flags: uint64(flags)})
+}
+
+func (d *Driver) instantiate(c *Call) (uintptr, error) {
+	flags := driver.InstantiateFlags(c.Flags)
+	err := d.onGraph(c, func(g *graph) error {
+		if err := d.breakByMode(c); err != nil {
+			return err
+		}
+		if flags&^(driver.InstantiateAutoFreeOnLaunch|driver.InstantiateUseNodePriority) != 0 {
+			return refuse(driver.ErrInvalidValue, "unknown flags %#x", flags)
+		}
+		if g.execs > 0 && ownsMemory(g.nodes) {
+			return refuse(driver.ErrNotSupported, "a graph that allocates or frees memory can have only one executable")
+		}
+		g.execs++
+		c.Out = d.execs.add(&exec{nodes: g.snapshot(), source: g, autoFree: flags&driver.InstantiateAutoFreeOnLaunch != 0})
+		return nil
+	})
+	return c.Out, err
+}
+
+// GraphExecUpdate implements [driver.Driver].
+func (d *Driver) GraphExecUpdate(handle, from uintptr) error {
+	return d.onGraph(&Call{Name: "cuGraphExecUpdate", Exec: handle, Graph: from}, func(g *graph) error {
+		x, err := d.execs.get(handle)
+		if err != nil {
+			return err
+		}
+		if why := misfit(x.nodes, g.nodes); why != "" {
+			return refuse(driver.ErrGraphExecUpdateFailure, "%s", why)
+		}
+		x.nodes = g.snapshot()
+		return nil
+	})
+}
+
+// misfit returns why an executable cannot take the new nodes, or "".
+func misfit(old, next []node) string {
+	if !slices.EqualFunc(old, next, func(a, b node) bool { return slices.Equal(a.deps, b.deps) }) {
+		return "the topology changed"
+	}
+	for i, a := range old {
+		b := next[i]
+		if a.kind != b.kind {
+			return "a node's type changed"
+		}
+		if a.route != b.route {
+			return "a node's parameters changed in an unsupported way"
+		}
+		if why := misfit(a.child, b.child); why != "" {
+			return why
+		}
+	}
+	return ""
+}
+
+// GraphLaunch implements [driver.Driver].
+func (d *Driver) GraphLaunch(handle, on uintptr) error {
+	c := &Call{Name: "cuGraphLaunch", Exec: handle, Stream: on}
+	return d.onStream(c, func(s *stream) error {
+		x, err := d.execs.get(handle)
+		if err != nil {
+			return err
+		}
+		if err := s.breakOwn(c); err != nil {
+			return err
+		}
+		if err := d.memory.launch(x); err != nil {
+			return err
+		}
+		nodes := x.nodes // an update affects only later launches
+		x.last = d.push(s, func() { runAll(nodes) }, x.last)
+		return nil
+	})
+}
+
+// GraphExecDestroy implements [driver.Driver].
+func (d *Driver) GraphExecDestroy(handle uintptr) error {
+	return d.releaseByMode(&Call{Name: "cuGraphExecDestroy", Exec: handle}, func() error {
+		x, err := d.execs.remove(handle)
+		if err == nil {
+			x.source.execs--
+		}
+		return err
+	})
+}
