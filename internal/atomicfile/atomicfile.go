@@ -1,0 +1,55 @@
+// Package atomicfile replaces files so that a reader, or a crash, finds either
+// the old content or the new.
+package atomicfile
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the named file by one that holds data. It follows symbolic
+// links and keeps the permissions of a file that exists; a new one gets perm,
+// less the umask.
+func Write(name string, data []byte, perm fs.FileMode) error {
+	if err := write(name, data, perm); err != nil {
+		// The name of the temporary file would only confuse.
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			err = cause.Err
+		}
+		return fmt.Errorf("cannot write %s: %w", name, err)
+	}
+	return nil
+}
+
+func write(name string, data []byte, perm fs.FileMode) error {
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		name = target
+	}
+	old, err := os.Stat(name)
+	if err == nil && !old.Mode().IsRegular() {
+		return errors.New("not a regular file")
+	}
+	// Unlike os.CreateTemp, this leaves a new file's permissions to the umask.
+	temp, err := os.OpenFile(filepath.Join(filepath.Dir(name), ".graphvet-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+	if old != nil {
+		if err := temp.Chmod(old.Mode().Perm()); err != nil {
+			return err
+		}
+	}
+	if _, err := temp.Write(data); err != nil {
+		return err
+	}
+	if err := errors.Join(temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), name)
+}

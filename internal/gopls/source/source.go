@@ -1,0 +1,8 @@
+// Package source passes the embedded source of the analyzer from the module's
+// root package, which must embed it, to the installer, without making it API.
+package source
+
+import "io/fs"
+
+// Files has the layout of the module. Importing the root package sets it.
+var Files fs.FS
