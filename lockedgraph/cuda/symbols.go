@@ -1,0 +1,173 @@
+package cuda
+
+import "strings"
+
+// symbol is one entry point of the driver library.
+type symbol uint8
+
+const (
+	// These need no context.
+	cuDriverGetVersion symbol = iota
+	cuInit
+	cuGetErrorName
+	cuDeviceGetCount
+	cuDeviceGet
+	cuDeviceGetName
+	cuDevicePrimaryCtxRetain
+	cuDevicePrimaryCtxRelease
+	cuCtxGetCurrent
+	cuCtxSetCurrent
+	cuThreadExchangeStreamCaptureMode
+
+	// These take their context from a handle.
+	cuStreamDestroy
+	cuStreamGetID
+	cuStreamGetFlags
+	cuStreamQuery
+	cuStreamSynchronize
+	cuStreamWaitEvent
+	cuStreamIsCapturing
+	cuStreamGetCaptureInfo
+	cuEventDestroy
+	cuEventRecord
+	cuEventQuery
+	cuEventSynchronize
+	cuGraphDestroy
+	cuGraphGetNodes
+	cuGraphGetEdges
+	cuGraphGetEdgesV2
+	cuGraphNodeGetType
+	cuGraphLaunch
+	cuGraphExecUpdate
+
+	// From here on they use the thread's current context, or may.
+	cuCtxSynchronize
+	cuStreamCreate
+	cuStreamBeginCapture
+	cuStreamEndCapture
+	cuEventCreate
+	cuGraphCreate
+	cuGraphClone
+	cuGraphAddEmptyNode
+	cuGraphAddKernelNode
+	cuGraphAddHostNode
+	cuGraphAddMemcpyNode
+	cuGraphAddMemsetNode
+	cuGraphAddChildGraphNode
+	cuGraphDebugDotPrint
+	cuGraphInstantiateWithFlags
+	cuGraphExecDestroy
+	cuGraphRetainUserObject
+	cuUserObjectCreate
+	cuUserObjectRelease
+	cuMemAlloc
+	cuMemFree
+	cuMemAllocAsync
+	cuMemFreeAsync
+	cuMemAllocHost
+	cuMemFreeHost
+	cuMemGetInfo
+	cuMemcpy
+	cuMemcpyHtoD
+	cuMemcpyDtoH
+	cuMemcpyDtoD
+	cuMemcpyAsync
+	cuMemcpyHtoDAsync
+	cuMemcpyDtoHAsync
+	cuMemcpyDtoDAsync
+	cuMemsetD8
+	cuMemsetD8Async
+	cuModuleLoadDataEx
+	cuModuleUnload
+	cuModuleGetFunction
+	cuFuncGetParamInfo
+	cuLaunchKernel
+	cuLaunchHostFunc
+
+	symbolCount
+)
+
+// Looked up by name, a symbol without a suffix is the oldest version of the call,
+// whatever the headers map that name to.
+var symbolNames = [symbolCount]string{
+	cuDriverGetVersion:                "cuDriverGetVersion",
+	cuInit:                            "cuInit",
+	cuGetErrorName:                    "cuGetErrorName",
+	cuDeviceGetCount:                  "cuDeviceGetCount",
+	cuDeviceGet:                       "cuDeviceGet",
+	cuDeviceGetName:                   "cuDeviceGetName",
+	cuDevicePrimaryCtxRetain:          "cuDevicePrimaryCtxRetain",
+	cuDevicePrimaryCtxRelease:         "cuDevicePrimaryCtxRelease_v2",
+	cuCtxGetCurrent:                   "cuCtxGetCurrent",
+	cuCtxSetCurrent:                   "cuCtxSetCurrent",
+	cuThreadExchangeStreamCaptureMode: "cuThreadExchangeStreamCaptureMode",
+	cuStreamDestroy:                   "cuStreamDestroy_v2",
+	cuStreamGetID:                     "cuStreamGetId",
+	cuStreamGetFlags:                  "cuStreamGetFlags",
+	cuStreamQuery:                     "cuStreamQuery",
+	cuStreamSynchronize:               "cuStreamSynchronize",
+	cuStreamWaitEvent:                 "cuStreamWaitEvent",
+	cuStreamIsCapturing:               "cuStreamIsCapturing",
+	cuStreamGetCaptureInfo:            "cuStreamGetCaptureInfo_v2",
+	cuEventDestroy:                    "cuEventDestroy_v2",
+	cuEventRecord:                     "cuEventRecord",
+	cuEventQuery:                      "cuEventQuery",
+	cuEventSynchronize:                "cuEventSynchronize",
+	cuGraphDestroy:                    "cuGraphDestroy",
+	cuGraphGetNodes:                   "cuGraphGetNodes",
+	cuGraphGetEdges:                   "cuGraphGetEdges",
+	cuGraphGetEdgesV2:                 "cuGraphGetEdges_v2",
+	cuGraphNodeGetType:                "cuGraphNodeGetType",
+	cuGraphLaunch:                     "cuGraphLaunch",
+	cuGraphExecUpdate:                 "cuGraphExecUpdate_v2",
+	cuCtxSynchronize:                  "cuCtxSynchronize",
+	cuStreamCreate:                    "cuStreamCreate",
+	cuStreamBeginCapture:              "cuStreamBeginCapture_v2",
+	cuStreamEndCapture:                "cuStreamEndCapture",
+	cuEventCreate:                     "cuEventCreate",
+	cuGraphCreate:                     "cuGraphCreate",
+	cuGraphClone:                      "cuGraphClone",
+	cuGraphAddEmptyNode:               "cuGraphAddEmptyNode",
+	cuGraphAddKernelNode:              "cuGraphAddKernelNode",
+	cuGraphAddHostNode:                "cuGraphAddHostNode",
+	cuGraphAddMemcpyNode:              "cuGraphAddMemcpyNode",
+	cuGraphAddMemsetNode:              "cuGraphAddMemsetNode",
+	cuGraphAddChildGraphNode:          "cuGraphAddChildGraphNode",
+	cuGraphDebugDotPrint:              "cuGraphDebugDotPrint",
+	cuGraphInstantiateWithFlags:       "cuGraphInstantiateWithFlags",
+	cuGraphExecDestroy:                "cuGraphExecDestroy",
+	cuGraphRetainUserObject:           "cuGraphRetainUserObject",
+	cuUserObjectCreate:                "cuUserObjectCreate",
+	cuUserObjectRelease:               "cuUserObjectRelease",
+	cuMemAlloc:                        "cuMemAlloc_v2",
+	cuMemFree:                         "cuMemFree_v2",
+	cuMemAllocAsync:                   "cuMemAllocAsync",
+	cuMemFreeAsync:                    "cuMemFreeAsync",
+	cuMemAllocHost:                    "cuMemAllocHost_v2",
+	cuMemFreeHost:                     "cuMemFreeHost",
+	cuMemGetInfo:                      "cuMemGetInfo_v2",
+	cuMemcpy:                          "cuMemcpy",
+	cuMemcpyHtoD:                      "cuMemcpyHtoD_v2",
+	cuMemcpyDtoH:                      "cuMemcpyDtoH_v2",
+	cuMemcpyDtoD:                      "cuMemcpyDtoD_v2",
+	cuMemcpyAsync:                     "cuMemcpyAsync",
+	cuMemcpyHtoDAsync:                 "cuMemcpyHtoDAsync_v2",
+	cuMemcpyDtoHAsync:                 "cuMemcpyDtoHAsync_v2",
+	cuMemcpyDtoDAsync:                 "cuMemcpyDtoDAsync_v2",
+	cuMemsetD8:                        "cuMemsetD8_v2",
+	cuMemsetD8Async:                   "cuMemsetD8Async",
+	cuModuleLoadDataEx:                "cuModuleLoadDataEx",
+	cuModuleUnload:                    "cuModuleUnload",
+	cuModuleGetFunction:               "cuModuleGetFunction",
+	cuFuncGetParamInfo:                "cuFuncGetParamInfo",
+	cuLaunchKernel:                    "cuLaunchKernel",
+	cuLaunchHostFunc:                  "cuLaunchHostFunc",
+}
+
+// String returns the name under which the call is documented.
+func (s symbol) String() string { return strings.TrimSuffix(symbolNames[s], "_v2") }
+
+func (s symbol) needsContext() bool { return s >= cuCtxSynchronize }
+
+// optional reports whether the symbol is newer than the oldest supported driver.
+func (s symbol) optional() bool { return s == cuGraphGetEdgesV2 || s == cuFuncGetParamInfo }
