@@ -42,8 +42,11 @@ func (f *file) endBeforeReturns(r *finding.Remedy) []Edit {
 		if lines == nil {
 			return nil
 		}
-		if edit := f.linesBefore(returns[0].node().Pos(), lines...); !slices.Contains(edits, edit) {
-			edits = append(edits, edit)
+		// With an edit a line, two fixes that declare one variable merge into one declaration.
+		for _, line := range lines {
+			if edit := f.lineBefore(returns[0].node().Pos(), line); !slices.Contains(edits, edit) {
+				edits = append(edits, edit)
+			}
 		}
 	}
 	return edits
@@ -154,9 +157,7 @@ func (f *file) repeat(e *ending, ret path) []string {
 		if decl == "" {
 			return nil
 		}
-		if !slices.Contains(lines, decl) {
-			lines = append(lines, decl)
-		}
+		lines = append(lines, decl)
 	}
 	if e.operandsChange(ret) {
 		return nil

@@ -106,19 +106,19 @@ func (f *file) linesAfter(pos token.Pos, lines string) Edit {
 	return insert(at, "\n"+lines)
 }
 
-// linesBefore inserts lines, indented alike, before the statement or import at
+// lineBefore inserts a line, indented alike, before the statement or import at
 // pos and before the comment above it, which may be a directive about it.
-func (f *file) linesBefore(pos token.Pos, lines ...string) Edit {
+func (f *file) lineBefore(pos token.Pos, line string) Edit {
 	start, space, first := f.indent(pos)
 	if !first {
-		return insert(f.tok.Offset(pos), strings.Join(lines, "; ")+"; ")
+		return insert(f.tok.Offset(pos), line+"; ")
 	}
 	for _, c := range f.ast.Comments {
 		if at, _, alone := f.indent(c.Pos()); alone && f.tok.Line(c.End()) == f.tok.Line(pos)-1 && f.endsLine(c.End()) {
 			start = at
 		}
 	}
-	return insert(start, space+strings.Join(lines, "\n"+space)+"\n")
+	return insert(start, space+line+"\n")
 }
 
 func (f *file) endsLine(pos token.Pos) bool {

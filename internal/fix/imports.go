@@ -124,7 +124,7 @@ func (f *file) addToBlock(decl *ast.GenDecl, spec string) Edit {
 			break
 		}
 		if importPath(next) > "runtime" {
-			return f.linesBefore(next.Pos(), spec)
+			return f.lineBefore(next.Pos(), spec)
 		}
 		previous = next
 	}
