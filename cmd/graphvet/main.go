@@ -1,0 +1,19 @@
+// Graphvet finds faults in Go programs that capture and launch CUDA graphs.
+//
+// Usage:
+//
+//	graphvet [flags] ./...
+//	go vet -vettool="$(command -v graphvet)" ./...
+//
+// Run "graphvet help" for the flags and the other commands.
+package main
+
+import (
+	"os"
+
+	"github.com/graphvet/graphvet/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr))
+}

@@ -1,0 +1,112 @@
+// Package load turns a listing into lowered units, and does no work for code
+// that cannot matter.
+//
+// Every file outside the standard library is scanned as bytes. A package is
+// parsed, type-checked and lowered only if it names CUDA, imports a package
+// that reaches CUDA, may call one through an interface, or is a helper that
+// such a package imports. Of any other package only the declarations are read,
+// and only if they are needed. Everything comes from source: cgo is never run.
+package load
+
+import (
+	"go/token"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/graphvet/graphvet/internal/check"
+	"github.com/graphvet/graphvet/internal/finding"
+	"github.com/graphvet/graphvet/internal/golist"
+)
+
+// maxWorkers bounds how many packages' syntax is in memory at once.
+const maxWorkers = 8
+
+// Loader loads any number of builds, and reuses what they have in common.
+type Loader struct {
+	tests    bool
+	progress func(importPath string)
+	fset     *token.FileSet
+	workers  chan struct{}
+	ids      atomic.Int64
+
+	texts      memo[string, text]
+	interfaces memo[string, [][]string]
+	shared     memo[string, *api]
+	jobs       memo[string, *lowered]
+}
+
+// New returns a Loader that includes the tests of the listed packages or not.
+// It calls progress, from any goroutine, before it type-checks a package.
+func New(tests bool, progress func(importPath string)) *Loader {
+	return &Loader{
+		tests:    tests,
+		progress: progress,
+		fset:     token.NewFileSet(),
+		workers:  make(chan struct{}, min(runtime.GOMAXPROCS(0), maxWorkers)),
+	}
+}
+
+// work waits for a turn to compute, and returns the function that ends it.
+func (l *Loader) work() func() {
+	l.workers <- struct{}{}
+	return func() { <-l.workers }
+}
+
+// Package is a package that was lowered. Any of its units may be nil.
+type Package struct {
+	*golist.Package
+	Unit     *check.Unit // without test files
+	Test     *check.Unit // with the test files of the same package
+	External *check.Unit // the files of package NAME_test
+
+	// Matters is false for a mere helper, in which nothing can be found.
+	Matters  bool
+	Files    []string // the Go files that were read
+	Problems []Problem
+	Err      error // why it, or one of its tests, was not lowered
+
+	reaches bool // it matters even without its tests
+}
+
+// Problem is a syntax or type error: the first in its declaration.
+type Problem struct {
+	Pos     finding.Position
+	Message string
+}
+
+// Program is what one build has that matters.
+type Program struct {
+	Packages []*Package // in the order of their import paths
+	reach    *reach
+}
+
+// NamesAny reports whether any file of the build names CUDA or imports a
+// modelled library. If none does, there is nothing to load.
+func (l *Loader) NamesAny(listing *golist.Listing) bool {
+	g := newGraph(l, listing)
+	for _, names := range each(g.readable, func(p *golist.Package) bool {
+		return g.names(p) || g.hasTests(p) && (g.testNames(p) || g.externalNames(p))
+	}) {
+		if names {
+			return true
+		}
+	}
+	return false
+}
+
+// Load lowers what matters in a build. The listing should include what the
+// tests import.
+func (l *Loader) Load(listing *golist.Listing) *Program {
+	g := newGraph(l, listing)
+	callers := map[*golist.Package]bool{}
+	for {
+		prog := (&plan{graph: g, callers: callers}).run()
+		more := g.interfaceCallers(prog)
+		if len(more) == 0 {
+			return prog
+		}
+		for _, p := range more {
+			callers[p] = true
+		}
+	}
+}

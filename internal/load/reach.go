@@ -1,0 +1,259 @@
+package load
+
+import (
+	"bytes"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/graphvet/graphvet/internal/golist"
+)
+
+// reach is the declarations of one build from which a call may lead to CUDA.
+// It finds the code that matters though it neither names CUDA nor is listed as
+// an importer: callers of interfaces, and files that the build leaves out.
+type reach struct {
+	hot      map[symbol]bool       // methods are also entered as fields, to be found by name alone
+	packages map[string]bool       // those with a hot symbol
+	owners   map[string][][]string // for a hot method's name, all the methods of each type that has it
+}
+
+func newReach(uses []*usage) *reach {
+	r := &reach{hot: map[symbol]bool{}, packages: map[string]bool{}, owners: map[string][][]string{}}
+	var (
+		queue      []symbol
+		users      = map[symbol][]symbol{}
+		methods    = map[symbol][]string{}
+		interfaces = map[string]map[symbol][]string{} // by the name of the method
+	)
+	for _, u := range uses {
+		queue = append(queue, u.seeds...)
+		maps.Copy(methods, u.methods)
+		for s, list := range u.users {
+			users[s] = append(users[s], list...)
+		}
+		for s, names := range u.interfaces {
+			if interfaces[s.name] == nil {
+				interfaces[s.name] = map[symbol][]string{}
+			}
+			interfaces[s.name][s] = names
+		}
+	}
+	seen := map[symbol]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		s := queue[0]
+		if seen[s] {
+			continue
+		}
+		seen[s], r.packages[s.pkg] = true, true
+		queue = append(queue, users[s]...)
+		if s.owner == "" {
+			r.hot[s] = true
+			continue
+		}
+		r.hot[symbol{s.pkg, anyStruct, s.name}] = true
+		if has := methods[symbol{pkg: s.pkg, owner: s.owner}]; has != nil {
+			r.owners[s.name] = append(r.owners[s.name], has)
+			for called, needs := range interfaces[s.name] {
+				if subset(needs, has) {
+					queue = append(queue, called)
+					delete(interfaces[s.name], called)
+				}
+			}
+		}
+	}
+	return r
+}
+
+func subset(some, all []string) bool {
+	return !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
+}
+
+// UsedBy reports whether a file that the build leaves out of a package seems to
+// use a declaration that leads to CUDA. The imports are the file's own.
+func (prog *Program) UsedBy(listing *golist.Listing, p *golist.Package, name string, imports []string) bool {
+	r := prog.reach
+	if r == nil {
+		return false
+	}
+	near := slices.DeleteFunc(slices.Concat(imports, []string{p.ImportPath}), func(path string) bool { return !r.packages[path] })
+	if len(near) == 0 {
+		return false
+	}
+	file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
+	if err != nil {
+		return true
+	}
+	qualifiers, unqualified := map[string]string{}, []string{p.ImportPath}
+	for _, spec := range file.Imports {
+		path, _ := strconv.Unquote(spec.Path.Value)
+		if spec.Name != nil && spec.Name.Name == "." {
+			unqualified = append(unqualified, path)
+		} else if spec.Name != nil {
+			qualifiers[spec.Name.Name] = path
+		} else if dep := listing.Packages[path]; dep != nil {
+			qualifiers[dep.Name] = path
+		}
+	}
+	hot := func(pkgs []string, owner string, id *ast.Ident) bool {
+		return slices.ContainsFunc(pkgs, func(pkg string) bool { return r.hot[symbol{pkg, owner, id.Name}] })
+	}
+	used := false
+	var visit func(n ast.Node) bool
+	visit = func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.FuncDecl:
+			if n.Body != nil {
+				ast.Inspect(n.Body, visit)
+			}
+			return false
+		case *ast.SelectorExpr:
+			if id, ok := n.X.(*ast.Ident); ok && qualifiers[id.Name] != "" {
+				used = used || hot([]string{qualifiers[id.Name]}, "", n.Sel)
+			} else {
+				used = used || !commonplace(n.Sel.Name) && hot(near, anyStruct, n.Sel)
+				ast.Inspect(n.X, visit)
+			}
+			return false
+		case *ast.Ident:
+			used = used || hot(unqualified, "", n)
+		}
+		return !used
+	}
+	ast.Inspect(file, visit)
+	return used
+}
+
+// commonplace reports whether a method is one of those that the standard
+// library has made so common that the name alone says nothing.
+func commonplace(method string) bool {
+	return slices.Contains([]string{"Close", "Error", "Len", "Read", "String", "Unwrap", "Write"}, method)
+}
+
+// interfaceCallers returns the packages that are not yet known to matter, but
+// may call a method that leads to CUDA through an interface which they or one
+// of their imports declare.
+func (g *graph) interfaceCallers(prog *Program) []*golist.Package {
+	if len(prog.reach.owners) == 0 {
+		return nil
+	}
+	known := map[*golist.Package]bool{}
+	for _, p := range prog.Packages {
+		known[p.Package] = p.reaches
+	}
+	var visible memo[*golist.Package, []string] // the live methods of the interfaces that a package can see
+	var live func(p *golist.Package) []string
+	live = func(p *golist.Package) []string {
+		if Opaque(p) {
+			return nil
+		}
+		return visible.get(p, func() []string {
+			var names []string
+			for _, file := range p.Paths(p.GoFiles, p.CgoFiles) {
+				for _, needs := range g.interfacesIn(file) {
+					names = append(names, prog.reach.live(needs)...)
+				}
+			}
+			for _, dep := range g.imports[p] {
+				names = append(names, live(dep)...)
+			}
+			slices.Sort(names)
+			return slices.Compact(names)
+		})
+	}
+	callers := each(g.readable, func(p *golist.Package) *golist.Package {
+		if known[p] || len(live(p)) == 0 {
+			return nil
+		}
+		names := live(p)
+		defer g.work()()
+		if slices.ContainsFunc(p.Paths(p.GoFiles, p.CgoFiles), func(file string) bool { return selects(file, names) }) {
+			return p
+		}
+		return nil
+	})
+	return slices.DeleteFunc(callers, func(p *golist.Package) bool { return p == nil })
+}
+
+// live returns those methods of an interface that lead to CUDA in some type that has them all.
+func (r *reach) live(needs []string) []string {
+	if !slices.ContainsFunc(needs, func(name string) bool { return !commonplace(name) }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(needs), func(name string) bool {
+		return !slices.ContainsFunc(r.owners[name], func(has []string) bool { return subset(needs, has) })
+	})
+}
+
+// selects reports whether a file has a selector with one of the sorted names.
+func selects(file string, names []string) bool {
+	src, _ := os.ReadFile(file)
+	for after := range bytes.SplitSeq(uncommented(src), []byte{'.'}) {
+		after = bytes.TrimLeft(after, " \t\r\n")
+		n := 0
+		for n < len(after) && isWord(after[n]) {
+			n++
+		}
+		if _, found := slices.BinarySearch(names, string(after[:n])); found {
+			return true
+		}
+	}
+	return false
+}
+
+// interfacesIn returns the methods that each interface type in a file spells out.
+func (l *Loader) interfacesIn(file string) [][]string {
+	return l.interfaces.get(file, func() [][]string {
+		defer l.work()()
+		src, _ := os.ReadFile(file)
+		var all [][]string
+		for {
+			i := bytes.Index(src, []byte("interface"))
+			if i < 0 {
+				return all
+			}
+			if names := interfaceMethods(src[i:]); len(names) > 0 {
+				all = append(all, names)
+			}
+			src = src[i+1:]
+		}
+	})
+}
+
+// interfaceMethods reads the interface type with which src starts, if it does.
+func interfaceMethods(src []byte) []string {
+	rest := bytes.TrimLeft(src[len("interface"):], " \t")
+	if !bytes.HasPrefix(rest, []byte("{")) {
+		return nil
+	}
+	var names []string
+	depth, first := 0, true // first: the next word starts an element
+	for i := 0; i < len(rest); i++ {
+		switch c := rest[i]; {
+		case c == '/':
+			i = max(i, commentEnd(rest, i)-1)
+		case c == '{' || c == '(' || c == '[':
+			depth++
+		case c == '}' || c == ')' || c == ']':
+			if depth--; depth == 0 {
+				return names
+			}
+		case c == '\n' || c == ';':
+			first = depth == 1
+		case isWord(c):
+			start := i
+			for i+1 < len(rest) && isWord(rest[i+1]) {
+				i++
+			}
+			if first && depth == 1 && bytes.HasPrefix(bytes.TrimLeft(rest[i+1:], " \t"), []byte("(")) {
+				names = append(names, string(rest[start:i+1]))
+			}
+			first = false
+		}
+	}
+	return nil
+}

@@ -1,0 +1,155 @@
+package load
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/graphvet/graphvet/internal/check"
+	"github.com/graphvet/graphvet/internal/golist"
+)
+
+// text is what the bytes of a file tell without parsing.
+type text struct {
+	names       bool     // it names CUDA; also set if it cannot be read, so that the error is met later
+	coordinates bool     // it may hold a pool, lock or pin helper
+	imports     bool     // it may import "C" or a modelled library
+	includes    []string // the headers that it includes
+}
+
+var (
+	includeLine = regexp.MustCompile(`^#[ \t]*include[ \t]*["<]([^">\n]+)[">]`)
+	importC     = regexp.MustCompile(`(?m)^\s*(import\s*\(?\s*)?"C"`)
+)
+
+func (l *Loader) scan(file string) text {
+	return l.texts.get(file, func() text {
+		defer l.work()()
+		src, err := os.ReadFile(file)
+		if err != nil {
+			return text{names: true}
+		}
+		t := text{names: check.NamesCUDA(src)}
+		isGo := strings.HasSuffix(file, ".go")
+		cgo := isGo && bytes.Contains(src, []byte(`"C"`)) && importC.Match(src)
+		if isGo {
+			t.coordinates = check.Coordinates(src)
+			t.imports = cgo || bytes.Contains(src, []byte(ownModule))
+		}
+		if !isGo || cgo {
+			t.includes = includes(src)
+		} else if t.names && !bytes.Contains(src, []byte("graphvet:")) {
+			// Outside a preamble or a directive, a comment binds nothing.
+			t.names = check.NamesCUDA(uncommented(src))
+		}
+		return t
+	})
+}
+
+func includes(src []byte) []string {
+	var names []string
+	for {
+		i := bytes.IndexByte(src, '#')
+		if i < 0 {
+			return names
+		}
+		if m := includeLine.FindSubmatch(src[i:]); m != nil {
+			names = append(names, string(m[1]))
+		}
+		src = src[i+1:]
+	}
+}
+
+func (l *Loader) anyNames(files []string) bool {
+	return slices.ContainsFunc(files, func(file string) bool { return l.scan(file).names })
+}
+
+func (l *Loader) anyCoordinates(files []string) bool {
+	return slices.ContainsFunc(files, func(file string) bool { return l.scan(file).coordinates })
+}
+
+// foreignNames reports whether the C side of some cgo files names CUDA: the C,
+// C++ and CUDA files in their folder, and the project's headers that they include.
+func (l *Loader) foreignNames(p *golist.Package, cgoFiles []string) bool {
+	if len(cgoFiles) == 0 {
+		return false
+	}
+	queue := slices.Clone(cgoFiles)
+	entries, _ := os.ReadDir(p.Dir)
+	for _, e := range entries {
+		switch filepath.Ext(e.Name()) {
+		case ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".hip":
+			queue = append(queue, filepath.Join(p.Dir, e.Name()))
+		}
+	}
+	search, seen := includeDirs(p), map[string]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		file := queue[0]
+		if seen[file] {
+			continue
+		}
+		seen[file] = true
+		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		t := l.scan(file)
+		if t.names {
+			return true
+		}
+		for _, name := range t.includes {
+			queue = append(queue, filepath.Join(filepath.Dir(file), name))
+			for _, dir := range search {
+				queue = append(queue, filepath.Join(dir, name))
+			}
+		}
+	}
+	return false
+}
+
+// includeDirs returns the folders of the package's own module that its -I flags name.
+func includeDirs(p *golist.Package) []string {
+	var dirs []string
+	flags := slices.Concat(p.CgoCFLAGS, p.CgoCPPFLAGS, p.CgoCXXFLAGS)
+	for i, flag := range flags {
+		dir, ok := strings.CutPrefix(flag, "-I")
+		if ok && dir == "" && i+1 < len(flags) {
+			dir = flags[i+1]
+		}
+		if ok && p.Module != nil && strings.HasPrefix(dir, p.Module.Dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+const ownModule = "github.com/graphvet/graphvet/"
+
+// modelled reports whether the checker knows a package by its import path, so
+// that importing it is a way to reach CUDA.
+func modelled(path string) bool {
+	rest, ok := strings.CutPrefix(path, ownModule)
+	name, _, _ := strings.Cut(rest, "/")
+	return ok && (name == "lockedgraph" || name == "runtimeguard")
+}
+
+// Opaque reports whether the code of a package is never read: the checker has
+// its own model of the standard library and of this module's libraries.
+func Opaque(p *golist.Package) bool {
+	return p.Standard || p.DepOnly && (modelled(p.ImportPath) || strings.HasPrefix(p.ImportPath, ownModule+"internal/"))
+}
+
+// NamesCUDA reports whether a Go file of the package names CUDA by itself, or
+// through the C code that it can call. The imports are the file's own.
+func (l *Loader) NamesCUDA(p *golist.Package, file string, imports []string) bool {
+	return l.scan(file).names || slices.ContainsFunc(imports, modelled) ||
+		slices.Contains(imports, "C") && l.foreignNames(p, []string{file})
+}
+
+// Suspect reports whether NamesCUDA could hold for a file, whatever it imports.
+func (l *Loader) Suspect(file string) bool {
+	t := l.scan(file)
+	return t.names || t.imports
+}

@@ -1,0 +1,120 @@
+package standalone
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/graphvet/graphvet/internal/check"
+	"github.com/graphvet/graphvet/internal/finding"
+	"github.com/graphvet/graphvet/internal/golist"
+	"github.com/graphvet/graphvet/internal/load"
+)
+
+// check runs the rules on one build. As under go vet, a package is checked
+// together with its own tests, and no package sees another's.
+func (r *run) check(prog *load.Program, settings string) {
+	var units []*check.Unit
+	for _, p := range prog.Packages {
+		if p.Unit != nil {
+			units = append(units, p.Unit)
+		}
+	}
+	var whole *check.Program
+	for _, p := range prog.Packages {
+		if p.Err != nil {
+			r.results.fail(p.ImportPath, settings, p.Err)
+		}
+		if !p.Matters {
+			continue
+		}
+		r.results.read(p, settings)
+		if p.DepOnly && !r.Dependencies {
+			continue
+		}
+		r.Progress("checking " + p.ImportPath)
+		if p.Test == nil && p.Unit != nil {
+			if whole == nil {
+				whole = check.NewProgram(units)
+			}
+			r.checkUnit(whole, p.Unit, p, p.ImportPath, settings)
+		}
+		if p.Test == nil && p.External == nil {
+			continue
+		}
+		tests := check.NewProgram(slices.DeleteFunc(append(slices.Clone(units), p.Test, p.External), func(u *check.Unit) bool {
+			return u == nil || u == p.Unit && p.Test != nil
+		}))
+		if p.Test != nil {
+			r.checkUnit(tests, p.Test, p, p.ImportPath, settings)
+		}
+		if p.External != nil {
+			r.checkUnit(tests, p.External, p, p.ImportPath+"_test", settings)
+		}
+	}
+}
+
+func (r *run) checkUnit(prog *check.Program, u *check.Unit, p *load.Package, path, settings string) {
+	result, err := prog.Check(u)
+	if err != nil {
+		r.results.fail(path, settings, err)
+		return
+	}
+	if p.DepOnly {
+		result.Findings, result.Gaps = nil, nil
+	}
+	r.results.add(result, path, settings)
+}
+
+// listErrors records the errors of go list that may hide code.
+func (r *run) listErrors(listing *golist.Listing) {
+	needed := map[string]bool{}
+	var need func(paths []string)
+	need = func(paths []string) {
+		for _, path := range paths {
+			if p := listing.Packages[path]; p != nil && !needed[path] {
+				needed[path] = true
+				need(p.Imports)
+			}
+		}
+	}
+	for path, p := range listing.Packages {
+		if !p.DepOnly {
+			need([]string{path})
+			if r.Tests {
+				need(slices.Concat(p.TestImports, p.XTestImports))
+			}
+		}
+	}
+	for _, p := range listing.Sorted() {
+		if p.Error == nil || p.Excluded() {
+			continue
+		}
+		if missing := p.Name == ""; !missing && len(p.InvalidGoFiles) == 0 && !strings.Contains(p.Error.Err, "import cycle") {
+			continue
+		}
+		s := Skipped{Kind: NotLoaded, Package: p.ImportPath, Pos: r.position(p.Error.Pos), Reason: strings.Join(strings.Fields(p.Error.Err), " ")}
+		if s.Reason = "package " + p.ImportPath + " could not be loaded: " + s.Reason; !needed[p.ImportPath] {
+			s.Kind, s.Reason = Ignored, s.Reason+"; only files outside this build import it"
+		}
+		r.results.skip(s)
+	}
+}
+
+var positionText = regexp.MustCompile(`^(.+?):(\d+)(?::(\d+))?$`)
+
+func (r *run) position(text string) finding.Position {
+	m := positionText.FindStringSubmatch(text)
+	if m == nil {
+		return finding.Position{}
+	}
+	pos := finding.Position{File: m[1]}
+	if !filepath.IsAbs(pos.File) {
+		pos.File = filepath.Join(r.Dir, pos.File)
+	}
+	pos.Line, _ = strconv.Atoi(m[2])
+	pos.Column, _ = strconv.Atoi(m[3])
+	return pos
+}
