@@ -1,0 +1,95 @@
+package runtimeguard
+
+import (
+	"context"
+	"sync"
+
+	"github.com/graphvet/graphvet/internal/arbiter"
+	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/ruleid"
+)
+
+// deferredWork is the queue behind [Guard.Defer].
+type deferredWork struct {
+	running arbiter.Lock // held while work is taken from the queue and run
+
+	mu       sync.Mutex
+	queue    []func()
+	draining bool // a goroutine will see to the queue
+}
+
+// Defer is [Guard.Outside] for finalizers and cleanups: it never blocks, even
+// inside a capture. fn runs exactly once, soon, on another goroutine, while no
+// capture is open. Deferred functions run one at a time, in order. A panic in one
+// ends the process, as it would in a finalizer.
+func (g *Guard) Defer(fn func()) {
+	if fn == nil {
+		return
+	}
+	d := &g.deferred
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.queue = append(d.queue, fn)
+	if !d.draining {
+		d.draining = true
+		go d.drain()
+	}
+}
+
+// Flush returns once everything deferred before it has run, and may run some of
+// that itself. It waits and fails as [Guard.Outside] does.
+func (g *Guard) Flush(ctx context.Context) error {
+	const call = "flush"
+	return g.Outside(ctx, call, func() error {
+		if err := g.deferred.run(ctx); err != nil {
+			return g.waitFailed(err, ruleid.CaptureFinalizer, call, "deferred work", nil)
+		}
+		return nil
+	})
+}
+
+// drain takes one turn at the gate, so that a steady supply of work cannot keep
+// captures out, and leaves the rest to a successor.
+func (d *deferredWork) drain() {
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.draining = len(d.queue) > 0; d.draining {
+			go d.drain()
+		}
+	}()
+	me := goid.Get()
+	arbiter.EnterPatiently(me)
+	defer arbiter.Leave(me)
+	_ = d.run(context.Background()) // what it could not run is still queued
+}
+
+// run runs the work that is queued now. The caller is inside the gate.
+func (d *deferredWork) run(ctx context.Context) error {
+	if me := goid.Get(); d.running.Holder().G != me {
+		if err := d.running.Lock(ctx, me, 0); err != nil {
+			return err
+		}
+		defer d.running.Unlock()
+	}
+	d.mu.Lock()
+	n := len(d.queue)
+	d.mu.Unlock()
+	for range n {
+		if fn := d.next(); fn != nil {
+			fn()
+		}
+	}
+	return nil
+}
+
+// next returns nil if a nested Flush has emptied the queue.
+func (d *deferredWork) next() (fn func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.queue) > 0 {
+		fn, d.queue[0] = d.queue[0], nil
+		d.queue = d.queue[1:]
+	}
+	return fn
+}

@@ -1,0 +1,173 @@
+package runtimeguard
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// Mode is a capture mode. The values are CUDA's own.
+type Mode int32
+
+// The capture modes.
+const (
+	Global      Mode = 0 // an unsafe call on any thread breaks the capture
+	ThreadLocal Mode = 1 // one on the capturing thread does
+	Relaxed     Mode = 2 // none does
+)
+
+// Status is a stream's capture status. The values are CUDA's own.
+type Status int32
+
+// The capture statuses.
+const (
+	StatusNone        Status = 0
+	StatusActive      Status = 1
+	StatusInvalidated Status = 2
+)
+
+// Binding is the few CUDA calls that the guard makes itself. They must call the
+// driver directly, not through the guard, and must work on any OS thread.
+type Binding struct {
+	// BeginCapture is cudaStreamBeginCapture.
+	BeginCapture func(stream uintptr, mode Mode) error
+	// EndCapture is cudaStreamEndCapture.
+	EndCapture func(stream uintptr) (graph uintptr, err error)
+	// IsCapturing is cudaStreamIsCapturing. It must not be built on
+	// cudaStreamGetCaptureInfo, which can crash the driver when it is polled.
+	IsCapturing func(stream uintptr) (Status, error)
+	// DestroyGraph is cudaGraphDestroy, for the graph of a capture that failed.
+	DestroyGraph func(graph uintptr) error
+
+	// Query is cudaStreamQuery, with cudaErrorNotReady as false. It is optional:
+	// without it, [Stream.Probe] cannot tell idle from busy.
+	Query func(stream uintptr) (idle bool, err error)
+	// ExchangeMode is cudaThreadExchangeStreamCaptureMode. It is optional: with
+	// it, the calls described at [Guard.Relaxed] need not wait for captures.
+	ExchangeMode func(mode Mode) (previous Mode, err error)
+}
+
+// Guard holds the state of one binding's handles. Make one for the program.
+// Captures take turns across all the guards of a process.
+type Guard struct {
+	binding  Binding
+	handler  Handler
+	queues   bool
+	streams  table[Stream, *Stream]
+	graphs   table[Graph, *Graph]
+	execs    table[Exec, *Exec]
+	deferred deferredWork
+}
+
+// Option configures a [Guard].
+type Option func(*Guard)
+
+// OnViolation has h told of each violation. If h returns, the refused call still
+// returns the violation as its error.
+func OnViolation(h Handler) Option { return func(g *Guard) { g.handler = h } }
+
+// TakeTurns makes a call wait for a handle that another goroutine is using or
+// capturing on, instead of being refused. The guard is then the program's lock.
+// A wait that would deadlock is still refused, as is a claimed stream.
+func TakeTurns() Option { return func(g *Guard) { g.queues = true } }
+
+// New returns a guard, or an error if the binding lacks a required call.
+func New(b Binding, opts ...Option) (*Guard, error) {
+	var missing []string
+	for _, f := range []struct {
+		name   string
+		absent bool
+	}{
+		{"BeginCapture", b.BeginCapture == nil},
+		{"EndCapture", b.EndCapture == nil},
+		{"IsCapturing", b.IsCapturing == nil},
+		{"DestroyGraph", b.DestroyGraph == nil},
+	} {
+		if f.absent {
+			missing = append(missing, f.name)
+		}
+	}
+	if missing != nil {
+		return nil, fmt.Errorf("runtimeguard: the binding has no %s", strings.Join(missing, ", "))
+	}
+	g := &Guard{binding: b}
+	for _, opt := range opts {
+		opt(g)
+	}
+	return g, nil
+}
+
+// Stream returns the guarded form of a raw stream: the same one for every call,
+// until it is destroyed. Keep it in place of the raw value. CUDA gives a destroyed
+// stream's value to the next one, so only a kept Stream can tell a stale use.
+//
+// Streams 0 and 1 are the legacy stream, whose calls go through [Guard.Outside].
+// Stream 2 is a different stream on each thread, so each call returns a new Stream.
+func (g *Guard) Stream(raw uintptr) *Stream {
+	if raw == perThreadStream {
+		return &Stream{handle: handle{guard: g, kind: streamKind, raw: raw}}
+	}
+	return g.streams.get(g, streamKind, raw)
+}
+
+// Graph returns the guarded form of a raw graph, as [Guard.Stream] does of a stream.
+func (g *Guard) Graph(raw uintptr) *Graph { return g.graphs.get(g, graphKind, raw) }
+
+// Exec returns the guarded form of a raw executable, as [Guard.Stream] does of a stream.
+func (g *Guard) Exec(raw uintptr) *Exec { return g.execs.get(g, execKind, raw) }
+
+var (
+	errNilHandle = errors.New("runtimeguard: the stream, graph or executable is nil, or did not come from a Guard")
+	errNilFunc   = errors.New("runtimeguard: the callback is nil")
+)
+
+// table maps raw values to the live handles of one kind.
+type table[T any, P interface {
+	*T
+	base() *handle
+}] struct {
+	mu   sync.RWMutex
+	live map[uintptr]P
+}
+
+func (t *table[T, P]) get(g *Guard, k kind, raw uintptr) P {
+	t.mu.RLock()
+	p := t.live[raw]
+	t.mu.RUnlock()
+	if p != nil {
+		return p
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p = t.live[raw]; p == nil {
+		p = new(T)
+		h := p.base()
+		h.guard, h.kind, h.raw = g, k, raw
+		if t.live == nil {
+			t.live = map[uintptr]P{}
+		}
+		t.live[raw] = p
+	}
+	return p
+}
+
+// created is get for a value that the driver has just handed out. An older handle
+// with that value must have been destroyed behind the guard's back.
+func (t *table[T, P]) created(g *Guard, k kind, raw uintptr) P {
+	t.mu.Lock()
+	if old := t.live[raw]; old != nil {
+		old.base().destroyed.Store(&record{action: "destroy outside the guard"})
+		delete(t.live, raw)
+	}
+	t.mu.Unlock()
+	return t.get(g, k, raw)
+}
+
+func (t *table[T, P]) forget(p P) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if raw := p.base().raw; t.live[raw] == p {
+		delete(t.live, raw)
+	}
+}
