@@ -1,0 +1,196 @@
+package lockedgraph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/graphvet/graphvet/lockedgraph/driver"
+	"github.com/graphvet/graphvet/runtimeguard"
+)
+
+// Device is an open GPU or simulator, and owns everything that is made from it.
+type Device struct {
+	drv     driver.Driver
+	guard   *runtimeguard.Guard
+	handler runtimeguard.Handler
+
+	capture atomic.Pointer[Capture] // the open capture, from its first hook to its last
+	refs    atomic.Int64            // see retain
+	closed  atomic.Pointer[site]    // set under mu
+	closing atomic.Bool             // a Close is in progress, or has finished
+	freeing atomic.Int64            // how many frees are deferred
+
+	adopting sync.Mutex // makes "not adopted yet, so adopt it" one step
+
+	mu         sync.Mutex
+	children   map[childKey]child
+	spare      []uintptr  // events for the library's own use
+	retiring   int        // goroutines that wait for a launch to end, to release its memory
+	retired    sync.Cond  // signalled when one of them is done
+	leftovers  []holdings // memory whose last launch could not be tracked
+	freeErrors error      // the first failure that had no caller to go to
+}
+
+// Option configures a [Device].
+type Option func(*Device)
+
+// OnViolation has h told of each refused call, and of each capture that the
+// watchdog stops. If h returns, the call still returns its error.
+func OnViolation(h runtimeguard.Handler) Option { return func(d *Device) { d.handler = h } }
+
+// Open opens the driver. Its error says why if there is no usable one.
+func Open(drv driver.Driver, opts ...Option) (*Device, error) {
+	if drv == nil {
+		return nil, invalid("the driver is nil")
+	}
+	d := &Device{drv: drv, children: map[childKey]child{}}
+	d.retired.L = &d.mu
+	d.refs.Store(1)
+	for _, opt := range opts {
+		opt(d)
+	}
+	var err error
+	if d.guard, err = runtimeguard.New(d.binding(), runtimeguard.TakeTurns(), runtimeguard.OnViolation(d.report)); err != nil {
+		return nil, err
+	}
+	if err := drv.Open(); err != nil {
+		return nil, fmt.Errorf("lockedgraph: opening the device: %w", err)
+	}
+	return d, nil
+}
+
+func (d *Device) binding() runtimeguard.Binding {
+	return runtimeguard.Binding{
+		BeginCapture: func(stream uintptr, m Mode) error {
+			return d.drv.StreamBeginCapture(stream, driver.CaptureMode(m))
+		},
+		EndCapture: func(stream uintptr) (uintptr, error) {
+			joinErr := d.capture.Load().joinAll()
+			graph, err := d.drv.StreamEndCapture(stream)
+			if err != nil {
+				return 0, errors.Join(err, joinErr)
+			}
+			return graph, nil // so the body had joined every fork itself
+		},
+		IsCapturing: func(stream uintptr) (runtimeguard.Status, error) {
+			status, err := d.drv.StreamIsCapturing(stream)
+			return runtimeguard.Status(status), err
+		},
+		ExchangeMode: func(m Mode) (Mode, error) {
+			previous, err := d.drv.ThreadExchangeStreamCaptureMode(driver.CaptureMode(m))
+			return Mode(previous), err
+		},
+		DestroyGraph: d.drv.GraphDestroy,
+		Query:        d.drv.StreamQuery,
+	}
+}
+
+// Info describes the device.
+func (d *Device) Info() driver.Info {
+	if d == nil || d.drv == nil {
+		return driver.Info{}
+	}
+	return d.drv.Info()
+}
+
+// Synchronize waits for all work on the device, and for the frees of closed
+// buffers. That would break any capture, so it first waits, until ctx ends, for an
+// open one to end. Inside a capture it fails with [ErrInCapture].
+func (d *Device) Synchronize(ctx context.Context) error {
+	return d.outside(ctx, "cuCtxSynchronize", func() error {
+		return errors.Join(d.drv.CtxSynchronize(), d.guard.Flush(ctx))
+	})
+}
+
+// Do runs fn while no capture is open, with the device's context current. It is
+// for another binding's calls that would break one, such as creating a cuBLAS
+// handle. call names it for reports. It waits and fails as [Device.Synchronize] does.
+func (d *Device) Do(ctx context.Context, call string, fn func() error) error {
+	if fn == nil {
+		return errNilFunc
+	}
+	return d.outside(ctx, call, func() error { return d.current(fn) })
+}
+
+// Defer is [Device.Do] for finalizers: it never blocks. fn runs exactly once, on
+// another goroutine, while no capture is open. The device's context is current
+// unless the device has been closed.
+func (d *Device) Defer(fn func()) {
+	if d == nil || d.drv == nil || fn == nil {
+		return
+	}
+	if !d.retain() {
+		d.guard.Defer(fn)
+		return
+	}
+	d.guard.Defer(func() {
+		defer d.release()
+		d.currentAnyway(fn)
+	})
+}
+
+// outside runs fn behind the gate, on a device that is open.
+func (d *Device) outside(ctx context.Context, call string, fn func() error) error {
+	if err := d.enter(); err != nil {
+		return err
+	}
+	defer d.release()
+	return d.guard.Outside(ctx, call, fn)
+}
+
+// relaxed runs driver calls that would otherwise break a capture, depending on its mode.
+func (d *Device) relaxed(call string, fn func() error) error {
+	return d.guard.Relaxed(context.Background(), call, fn)
+}
+
+// current runs the user's fn on a thread where the device's context is current.
+func (d *Device) current(fn func() error) (err error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	previous, err := d.drv.MakeCurrent()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if restoreErr := d.drv.RestoreCurrent(previous); err == nil {
+			err = restoreErr
+		}
+	}()
+	return fn()
+}
+
+// currentAnyway is current for cleaning up, which must happen whatever the driver
+// says. fn may be nil.
+func (d *Device) currentAnyway(fn func()) {
+	if fn == nil {
+		return
+	}
+	ran := false
+	d.noteFreeError(d.current(func() error { ran = true; fn(); return nil }))
+	if !ran {
+		fn()
+	}
+}
+
+// takeEvent returns an event that is the caller's alone until putEvent.
+func (d *Device) takeEvent() (uintptr, error) {
+	d.mu.Lock()
+	if n := len(d.spare); n > 0 {
+		event := d.spare[n-1]
+		d.spare = d.spare[:n-1]
+		d.mu.Unlock()
+		return event, nil
+	}
+	d.mu.Unlock()
+	return d.drv.EventCreate(driver.EventDisableTiming)
+}
+
+func (d *Device) putEvent(events ...uintptr) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.spare = append(d.spare, events...)
+}

@@ -1,0 +1,153 @@
+package lockedgraph
+
+import (
+	"context"
+
+	"github.com/graphvet/graphvet/runtimeguard"
+)
+
+// Exec is a graph that is ready to launch, any number of times. Its launches run
+// one after another, even on different streams, so work that should overlap needs
+// an executable for each stream.
+type Exec struct {
+	object
+	guarded *runtimeguard.Exec
+
+	// Under the executable's lock. The driver keeps freed device memory safe for
+	// launches in flight, but not unpinned Go memory. So only an executable that
+	// pins some pays for an event after each launch.
+	held       holdings
+	pins       bool
+	lastLaunch uintptr // that event, or 0
+	untracked  bool    // a launch could not be followed by the event
+}
+
+func (x *Exec) check() error { return unusable(x == nil || x.dev == nil, execChild) }
+
+func (x *Exec) checkStream(s *Stream) error {
+	if err := x.check(); err != nil {
+		return err
+	}
+	if err := s.check(); err != nil {
+		return err
+	}
+	return x.dev.sameDevice(s.dev, streamChild)
+}
+
+func (x *Exec) checkGraph(g *Graph) error {
+	if err := x.check(); err != nil {
+		return err
+	}
+	if err := g.check(); err != nil {
+		return err
+	}
+	return x.dev.sameDevice(g.dev, graphChild)
+}
+
+// Launch queues the executable on s. Inside a capture it fails with [ErrInCapture].
+func (x *Exec) Launch(s *Stream) error {
+	if err := x.checkStream(s); err != nil {
+		return err
+	}
+	return x.guarded.Launch(s.guarded, func(exec, stream uintptr) error {
+		if _, err := s.recorder("launch"); err != nil {
+			return err
+		}
+		return x.launch(exec, stream)
+	})
+}
+
+func (x *Exec) launch(exec, stream uintptr) error {
+	d := x.dev
+	if err := d.drv.GraphLaunch(exec, stream); err != nil || !x.pins {
+		return err
+	}
+	// The launch is queued, so it has succeeded whatever happens to the event.
+	if x.lastLaunch == 0 {
+		x.lastLaunch, _ = d.takeEvent()
+	}
+	x.untracked = x.lastLaunch == 0 || d.drv.EventRecord(x.lastLaunch, stream) != nil
+	return nil
+}
+
+// Update gives the executable the parameters of a graph of the same shape, for
+// later launches. If the graph does not fit, the error matches
+// driver.ErrGraphExecUpdateFailure, and the executable is as it was.
+//
+// If goroutines share the executable, use [Exec.UpdateAndLaunch]. Should another's
+// update come before the caller's launch, that fails with [runtimeguard.ErrUpdateLost].
+func (x *Exec) Update(g *Graph) error {
+	if err := x.checkGraph(g); err != nil {
+		return err
+	}
+	return x.guarded.Update(g.guarded, func(exec, graph uintptr) error { return x.update(exec, graph, g) })
+}
+
+// UpdateAndLaunch is [Exec.Update] and [Exec.Launch] as one step: what it launches
+// is g. If the update fails, nothing is launched.
+func (x *Exec) UpdateAndLaunch(g *Graph, s *Stream) error {
+	if err := x.checkGraph(g); err != nil {
+		return err
+	}
+	if err := x.checkStream(s); err != nil {
+		return err
+	}
+	return x.guarded.UpdateAndLaunch(g.guarded, s.guarded, func(exec, graph, stream uintptr) error {
+		if _, err := s.recorder("launch"); err != nil {
+			return err
+		}
+		if err := x.update(exec, graph, g); err != nil {
+			return err
+		}
+		return x.launch(exec, stream)
+	})
+}
+
+func (x *Exec) update(exec, graph uintptr, g *Graph) error {
+	if err := x.dev.drv.GraphExecUpdate(exec, graph); err != nil {
+		return err
+	}
+	x.hold(g.held)
+	return nil
+}
+
+// hold makes the executable use a share of held, which may be nil, in place of
+// what it used before. That is released once no launch can need it.
+func (x *Exec) hold(held holdings) {
+	d, old := x.dev, x.held
+	x.held = held.share()
+	switch {
+	case x.untracked:
+		d.releaseAtClose(old)
+		if x.lastLaunch != 0 {
+			d.putEvent(x.lastLaunch)
+		}
+	case x.lastLaunch != 0:
+		d.releaseAfter(x.lastLaunch, old)
+	default:
+		old.release()
+	}
+	x.pins, x.lastLaunch, x.untracked = x.held.pinsGoMemory(), 0, false
+}
+
+// Do lends the raw handle to fn, as [Graph.Do] does. A launch made there must have
+// ended before the executable is closed or updated.
+func (x *Exec) Do(fn func(exec uintptr) error) error {
+	if err := x.check(); err != nil {
+		return err
+	}
+	if fn == nil {
+		return errNilFunc
+	}
+	return x.guarded.Use(func(raw uintptr) error { return x.dev.current(func() error { return fn(raw) }) })
+}
+
+// Close destroys the executable. Launches in flight still finish, and keep their
+// memory until they do. It waits neither for them nor for any capture.
+func (x *Exec) Close() error {
+	if x == nil || x.dev == nil {
+		return nil
+	}
+	guarded := func(fn func(uintptr) error) error { return x.guarded.Destroy(context.Background(), fn) }
+	return x.closeWith(x, guarded, x.dev.drv.GraphExecDestroy, func() { x.hold(nil) })
+}

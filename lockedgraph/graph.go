@@ -1,0 +1,154 @@
+package lockedgraph
+
+import (
+	"context"
+	"io"
+
+	"github.com/graphvet/graphvet/lockedgraph/driver"
+	"github.com/graphvet/graphvet/runtimeguard"
+)
+
+// Graph is a description of work, captured or built node by node. To run it,
+// instantiate it.
+type Graph struct {
+	object
+	guarded *runtimeguard.Graph
+	held    holdings // under the graph's lock: what its nodes use
+}
+
+// NewGraph makes an empty graph.
+func (d *Device) NewGraph() (*Graph, error) {
+	if err := d.enter(); err != nil {
+		return nil, err
+	}
+	defer d.release()
+	raw, err := d.drv.GraphCreate()
+	if err != nil {
+		return nil, err
+	}
+	d.abandon(childKey{graphChild, raw})
+	return d.addGraph(raw, holdings{}, false)
+}
+
+// AdoptGraph borrows another binding's graph. Close gives it back without
+// destroying it, and must come before that binding does. Until then, it should use
+// the graph only within [Graph.Do]. Adopting a graph again returns the same Graph.
+func (d *Device) AdoptGraph(raw uintptr) (*Graph, error) {
+	if raw == 0 {
+		return nil, invalid("the graph's handle is 0")
+	}
+	if err := d.enter(); err != nil {
+		return nil, err
+	}
+	defer d.release()
+	d.adopting.Lock()
+	defer d.adopting.Unlock()
+	if same, ok := d.child(childKey{graphChild, raw}).(*Graph); ok {
+		return same, nil
+	}
+	return d.addGraph(raw, holdings{}, true)
+}
+
+// addGraph takes over raw and held, even if it fails.
+func (d *Device) addGraph(raw uintptr, held holdings, borrowed bool) (*Graph, error) {
+	g := &Graph{object: object{dev: d, key: childKey{graphChild, raw}}, guarded: d.guard.Graph(raw), held: held}
+	g.borrowed.Store(borrowed)
+	if err := d.add(g.key, g); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *Graph) check() error { return unusable(g == nil || g.dev == nil, graphChild) }
+
+// use runs fn under the graph's lock.
+func (g *Graph) use(fn func(raw uintptr) error) error {
+	if err := g.check(); err != nil {
+		return err
+	}
+	return g.guarded.Use(fn)
+}
+
+// Do lends the raw handle to fn, for calls that this package does not wrap. fn has
+// the graph to itself, and the device's context is current on its thread. It must
+// not keep the handle.
+func (g *Graph) Do(fn func(graph uintptr) error) error {
+	if fn == nil {
+		return errNilFunc
+	}
+	return g.use(func(raw uintptr) error { return g.dev.current(func() error { return fn(raw) }) })
+}
+
+// Keep is [Capture.Keep] for nodes that are added within [Graph.Do].
+func (g *Graph) Keep(mem ...Memory) error {
+	return g.use(func(uintptr) error { return g.dev.holdMemory(g.held, mem) })
+}
+
+// Clone returns an independent copy, with nodes of its own.
+func (g *Graph) Clone() (clone *Graph, err error) {
+	err = g.use(func(raw uintptr) error {
+		copied, err := g.dev.drv.GraphClone(raw)
+		if err != nil {
+			return err
+		}
+		g.dev.abandon(childKey{graphChild, copied})
+		clone, err = g.dev.addGraph(copied, g.held.share(), false)
+		return err
+	})
+	return clone, err
+}
+
+// WriteDOT describes the graph, with every node's parameters, in Graphviz's DOT language.
+func (g *Graph) WriteDOT(w io.Writer) error {
+	if w == nil {
+		return invalid("the writer is nil")
+	}
+	var dot []byte
+	if err := g.use(func(raw uintptr) (err error) {
+		dot, err = g.dev.drv.GraphDebugDotPrint(raw, driver.DotVerbose)
+		return err
+	}); err != nil {
+		return err
+	}
+	_, err := w.Write(dot)
+	return err
+}
+
+// Instantiate makes an executable from the graph as it is now. The graph may then
+// be changed or closed. It harms no capture, and waits for none.
+func (g *Graph) Instantiate() (*Exec, error) { return g.InstantiateWithFlags(0) }
+
+// InstantiateWithFlags is [Graph.Instantiate] with options.
+func (g *Graph) InstantiateWithFlags(flags driver.InstantiateFlags) (*Exec, error) {
+	if err := g.check(); err != nil {
+		return nil, err
+	}
+	d := g.dev
+	if err := d.enter(); err != nil {
+		return nil, err
+	}
+	defer d.release()
+	x := &Exec{object: object{dev: d, key: childKey{kind: execChild}}}
+	var err error
+	x.guarded, err = g.guarded.Instantiate(context.Background(), func(raw uintptr) (exec uintptr, err error) {
+		if x.key.raw, err = d.drv.GraphInstantiateWithFlags(raw, flags); err == nil {
+			x.hold(g.held)
+		}
+		return x.key.raw, err
+	})
+	if err == nil {
+		err = d.add(x.key, x)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// Close destroys the graph, or gives back an adopted one. Its executables live on.
+func (g *Graph) Close() error {
+	if g == nil || g.dev == nil {
+		return nil
+	}
+	return g.closeWith(g, g.guarded.Destroy, g.dev.drv.GraphDestroy, func() { g.held.release() })
+}

@@ -1,0 +1,259 @@
+package lockedgraph
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/graphvet/graphvet/runtimeguard"
+)
+
+// retain keeps the driver open until release. The Device itself, each object and
+// each call in progress hold a reference, and the last one out closes the driver.
+func (d *Device) retain() bool { return retainIfLive(&d.refs) }
+
+func retainIfLive(refs *atomic.Int64) bool {
+	for n := refs.Load(); n > 0; n = refs.Load() {
+		if refs.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *Device) release() {
+	if d.refs.Add(-1) > 0 {
+		return
+	}
+	for _, event := range d.spare {
+		d.noteFreeError(d.drv.EventDestroy(event))
+	}
+	d.noteFreeError(d.drv.Close())
+}
+
+// enter is retain for a user's call, which must find the device open.
+func (d *Device) enter() error {
+	if d == nil || d.drv == nil {
+		return invalid("the device is nil, or did not come from Open")
+	}
+	if inHostFunc() {
+		return ErrInHostFunc
+	}
+	if d.closed.Load() != nil || !d.retain() {
+		return d.refuseClosed("device", d.closed.Load())
+	}
+	return nil
+}
+
+func (d *Device) noteFreeError(err error) {
+	if err != nil {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.freeErrors = cmp.Or(d.freeErrors, err)
+	}
+}
+
+// Close closes everything that was made from the device, waits for the device's
+// work, and closes the driver. It also returns the first error of a deferred free.
+//
+// It is refused from inside a capture or a callback that has borrowed a handle,
+// and fails if a capture is stuck. Calling it again then finishes the job.
+func (d *Device) Close() error {
+	if d == nil || d.drv == nil {
+		return nil
+	}
+	if inHostFunc() {
+		return ErrInHostFunc
+	}
+	ctx := context.Background()
+	if runtimeguard.Current() != nil && !d.closing.Load() {
+		return d.guard.Outside(ctx, "Device.Close", func() error { return nil }) // for its refusal
+	}
+	if !d.closing.CompareAndSwap(false, true) {
+		return nil
+	}
+	done := false
+	defer func() { d.closing.Store(done) }()
+
+	errs, refused := d.closeChildren()
+	if refused {
+		return errs
+	}
+	if err := d.guard.Outside(ctx, "cuCtxSynchronize", func() error {
+		errs = errors.Join(errs, d.drv.CtxSynchronize())
+		return nil
+	}); err != nil {
+		return errors.Join(errs, err)
+	}
+	d.releaseLaunched()
+	if err := d.guard.Flush(ctx); err != nil {
+		return errors.Join(errs, err)
+	}
+	done = true
+	d.release()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return errors.Join(errs, d.freeErrors)
+}
+
+// closeChildren starts with the streams, so that no more work can be queued.
+func (d *Device) closeChildren() (errs error, refused bool) {
+	d.mu.Lock()
+	d.closed.CompareAndSwap(nil, here())
+	children := maps.Clone(d.children)
+	d.mu.Unlock()
+	for _, key := range slices.SortedFunc(maps.Keys(children), func(a, b childKey) int { return cmp.Compare(a.kind, b.kind) }) {
+		err := children[key].Close()
+		errs = errors.Join(errs, err)
+		if _, ok := errors.AsType[*runtimeguard.Violation](err); ok {
+			return errs, true
+		}
+	}
+	return errs, false
+}
+
+// releaseLaunched gives up what launches have used, once the device is idle.
+func (d *Device) releaseLaunched() {
+	d.mu.Lock()
+	for d.retiring > 0 {
+		d.retired.Wait()
+	}
+	leftovers := d.leftovers
+	d.leftovers = nil
+	d.mu.Unlock()
+	for _, held := range leftovers {
+		held.release()
+	}
+}
+
+type childKind uint8
+
+const (
+	streamChild childKind = iota
+	execChild
+	graphChild
+	eventChild
+	bufferChild
+	hostBufferChild
+	moduleChild
+)
+
+var childNames = [...]string{"stream", "executable", "graph", "event", "buffer", "host buffer", "module"}
+
+type childKey struct {
+	kind childKind
+	raw  uintptr
+}
+
+// child is anything that Device.Close must close.
+type child interface{ Close() error }
+
+// add registers a new object, or closes it if the device has closed meanwhile.
+func (d *Device) add(key childKey, c child) error {
+	d.refs.Add(1) // the object's; the caller holds one already
+	d.mu.Lock()
+	closed := d.closed.Load()
+	if closed == nil {
+		d.children[key] = c
+	}
+	d.mu.Unlock()
+	if closed == nil {
+		return nil
+	}
+	d.noteFreeError(c.Close())
+	return d.refuseClosed("device", closed)
+}
+
+// remove must come before the driver's destroy, after which the value may be reused.
+func (d *Device) remove(key childKey, c child) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.children[key] == c {
+		delete(d.children, key)
+	}
+}
+
+func (d *Device) child(key childKey) child {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.children[key]
+}
+
+// object is what streams, graphs and executables have in common.
+type object struct {
+	dev      *Device
+	key      childKey
+	borrowed atomic.Bool // somebody else destroys the handle
+	closed   atomic.Bool
+}
+
+// closeWith is Close. guarded is the guard's Destroy, destroy the driver's, and
+// cleanup runs after it under the lock.
+func (o *object) closeWith(self child, guarded func(func(uintptr) error) error, destroy func(uintptr) error, cleanup func()) error {
+	if o.closed.Load() {
+		return nil
+	}
+	if inHostFunc() {
+		return ErrInHostFunc
+	}
+	if !o.dev.retain() { // the guard calls the driver before and after the callback
+		return nil
+	}
+	defer o.dev.release()
+	finish := func(raw uintptr) (err error) {
+		if o.closed.Swap(true) {
+			return nil
+		}
+		defer o.dev.release()
+		defer cleanup()
+		o.dev.remove(o.key, self)
+		if o.borrowed.Load() {
+			return nil
+		}
+		return destroy(raw)
+	}
+	err := guarded(finish)
+	if !errors.Is(err, ErrClosed) {
+		return err
+	}
+	if o.borrowed.Load() { // the guard may have seen its value recycled
+		return finish(o.key.raw)
+	}
+	return nil
+}
+
+// abandon closes the object, if there is one, that has the value of a handle which
+// the driver has just made. Its own handle was destroyed by another binding.
+func (d *Device) abandon(key childKey) {
+	if old, ok := d.child(key).(interface {
+		child
+		disown()
+	}); ok {
+		old.disown()
+		d.noteFreeError(old.Close())
+	}
+}
+
+func (o *object) disown() { o.borrowed.Store(true) }
+
+// sameDevice checks an argument of a call on d.
+func (d *Device) sameDevice(owner *Device, kind childKind) error {
+	if owner != d {
+		return invalid("the %s belongs to another Device", childNames[kind])
+	}
+	return nil
+}
+
+// unusable is the error for a nil or zero object, or for a call from a host function.
+func unusable(missing bool, kind childKind) error {
+	switch {
+	case missing:
+		return invalid("the %s is nil, or did not come from a Device", childNames[kind])
+	case inHostFunc():
+		return ErrInHostFunc
+	}
+	return nil
+}
