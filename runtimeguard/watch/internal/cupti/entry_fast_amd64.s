@@ -1,0 +1,50 @@
+//go:build linux && !purego
+
+#include "go_asm.h"
+#include "textflag.h"
+
+TEXT ·entryPoint(SB), NOSPLIT, $0-8
+	LEAQ callback<>(SB), AX
+	MOVQ AX, ret+0(FP)
+	RET
+
+// A goroutine's record starts with its stack's bounds; cgo depends on that too.
+TEXT ·stackBounds(SB), NOSPLIT, $0-16
+	MOVQ (TLS), AX
+	MOVQ 0(AX), BX
+	MOVQ 8(AX), CX
+	MOVQ BX, low+0(FP)
+	MOVQ CX, high+8(FP)
+	RET
+
+// void callback(void *user, uint32_t domain, uint32_t id, CUpti_CallbackData *data)
+// in C's convention: DI, SI, DX, CX.
+TEXT callback<>(SB), NOSPLIT|NOFRAME, $0
+	// Stay out of Go for the exit of a successful call that nobody asked for.
+	CMPL  callbackData_site(CX), $0
+	JEQ   enter
+	MOVQ  callbackData_result(CX), AX
+	MOVQ  callbackData_correlation(CX), R8
+	TESTQ AX, AX
+	JZ    enter
+	TESTQ R8, R8
+	JZ    enter
+	CMPL  (AX), $0
+	JNE   enter
+	TESTB $1, (R8)
+	JNZ   enter
+	RET
+
+enter:
+	// crosscall2(function, frame, unused, context) saves C's registers.
+	ADJSP $24
+	MOVL  DX, frame_id(SP)
+	MOVQ  CX, frame_data(SP)
+	MOVQ  ·target(SB), DI
+	MOVQ  (DI), DI
+	MOVQ  SP, SI
+	XORL  DX, DX
+	XORL  CX, CX
+	CALL  crosscall2(SB)
+	ADJSP $-24
+	RET

@@ -1,0 +1,20 @@
+//go:build linux && (arm64 || (amd64 && purego))
+
+package cupti
+
+import (
+	"sync"
+
+	"github.com/ebitengine/purego"
+)
+
+// entryPoint returns the C function to give to CUPTI.
+var entryPoint = sync.OnceValue(func() uintptr {
+	return purego.NewCallback(func(_ uintptr, _, id uint32, data *callbackData) uintptr {
+		dispatch(id, data)
+		return 0
+	})
+})
+
+// stackBounds would return the extent of the calling goroutine's stack.
+func stackBounds() (low, high uintptr) { return 0, 0 }

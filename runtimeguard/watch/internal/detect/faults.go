@@ -1,0 +1,187 @@
+package detect
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/internal/ruleid"
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
+)
+
+// fault is the wording of a finding.
+type fault struct{ rule, message, fix string }
+
+const (
+	invalidates  = "; this invalidates the capture, whose end then fails with error 901"
+	waitFix      = "make the call before the capture begins or after it ends; from another goroutine, under a lock that the capture holds from begin to end"
+	ownerFix     = "give each goroutine a stream of its own, or hold one lock from begin to end and around every other use of the stream"
+	endFix       = "end the capture on every path, errors and panics included: defer the end right after the begin"
+	finalizerFix = "let the finalizer queue the work for a goroutine that takes the capture's lock, or release the object explicitly"
+)
+
+var (
+	openAtExit = fault{ruleid.CaptureLeak, "a capture is still open at exit; nothing sent to its stream since it began has run", endFix}
+	begunTwice = fault{ruleid.CaptureLeak, "a capture is begun on a stream whose earlier capture was never ended; it fails with error 401", endFix}
+
+	destroyedCapturing = fault{ruleid.CaptureLeak, "a stream is destroyed while its capture is open", endFix}
+
+	begunByTwo = fault{
+		ruleid.StreamWriter,
+		"a capture is begun on a stream that another goroutine is capturing; it fails with error 401", ownerFix,
+	}
+	endedByOther = fault{
+		ruleid.StreamWriter,
+		"a goroutine ends another's capture; what the owner submits from here on runs at once and is missing from the graph",
+		"end the capture in the goroutine that began it",
+	}
+	begunOnLegacy = fault{
+		ruleid.CaptureUnsafe,
+		"a capture is begun on the legacy stream, which cannot be captured", "capture on a stream that you created",
+	}
+	brokenUnseen = fault{
+		ruleid.CaptureUnsafe,
+		"the capture was invalidated (error 901) by a call that the watcher does not see",
+		"look for the first call after the begin that returned an error, and move it out of the capture",
+	}
+	unjoined = fault{
+		ruleid.CaptureUnjoined,
+		"a capture ends while a forked stream has work that was not joined; the end fails with error 904",
+		"after the fork's last work, record an event on it and make the stream that began the capture wait for that event",
+	}
+	endedOnFork = fault{
+		ruleid.CaptureUnjoined,
+		"a capture is ended on a forked stream (error 903)" + invalidates,
+		"join the fork, and end the capture on the stream that began it",
+	}
+	waitsOutside = fault{
+		ruleid.CaptureUnjoined,
+		"a capturing stream waits for an event that was recorded outside the capture (error 905)" + invalidates,
+		"wait for the event before the capture begins, or record it inside the capture",
+	}
+	merges = fault{
+		ruleid.CaptureUnjoined,
+		"a capturing stream waits for an event of another capture (error 902)" + invalidates,
+		"give each capture events of its own",
+	}
+	splitUpdate = fault{
+		ruleid.UpdateLaunch,
+		"another goroutine updated the executable between this goroutine's update and its launch; the launch runs the other's graph, with no error",
+		"hold one lock from the update to the launch, or give each goroutine an executable of its own",
+	}
+)
+
+func modeName(mode uint32) string {
+	switch mode {
+	case cudaapi.ModeGlobal:
+		return "global"
+	case cudaapi.ModeThreadLocal:
+		return "thread-local"
+	case cudaapi.ModeRelaxed:
+		return "relaxed"
+	}
+	return "an unknown"
+}
+
+func overdue(deadline time.Duration) fault {
+	return fault{
+		ruleid.CaptureLeak,
+		fmt.Sprintf("a capture has been open for more than %v; nothing sent to its stream runs until it ends", deadline),
+		endFix + "; if it is only slow, raise the watcher's deadline",
+	}
+}
+
+func probed(c *event.Call) fault {
+	return fault{ruleid.CaptureProbe, c.API.Name + " is called on a capturing stream" + invalidates, waitFix}
+}
+
+func probedEvent(c *event.Call) fault {
+	return fault{ruleid.CaptureProbe, c.API.Name + " is called on an event that was recorded in an open capture" + invalidates, waitFix}
+}
+
+func deviceWait(c *event.Call) fault {
+	return fault{ruleid.CaptureProbe, c.API.Name + " waits for the whole device during a capture" + invalidates, waitFix}
+}
+
+func infoRace(c *event.Call, other *event.API) fault {
+	return fault{
+		ruleid.CaptureProbe,
+		fmt.Sprintf("%s overlaps %s on one stream; this can crash the driver", c.API.Name, other.Name),
+		"ask with cuStreamIsCapturing, which is always safe, or hold the capture's lock",
+	}
+}
+
+func forbidden(c *event.Call, mode uint32) fault {
+	return fault{
+		ruleid.CaptureUnsafe,
+		fmt.Sprintf("%s is not allowed during a capture in %s mode%s", c.API.Name, modeName(mode), invalidates),
+		waitFix + ". If it has nothing to do with the graph, switch its thread to relaxed mode around it",
+	}
+}
+
+func refusal(c *event.Call) fault {
+	return fault{
+		ruleid.CaptureUnsafe,
+		fmt.Sprintf("the driver refused %s during a capture (error %d)%s", c.API.Name, c.Result, invalidates), waitFix,
+	}
+}
+
+func legacyBreaks(c *event.Call) fault {
+	return fault{
+		ruleid.CaptureUnsafe,
+		c.API.Name + " uses the legacy stream while a blocking stream is capturing (error 906)" + invalidates,
+		"use the asynchronous form of the call on a stream of its own, and create the capturing stream as non-blocking",
+	}
+}
+
+func leftOut(c *event.Call) fault {
+	return fault{
+		ruleid.CaptureUnsafe,
+		c.API.Name + " puts work on the legacy stream inside a capture; the work is not recorded, so it is missing from the graph",
+		"use the asynchronous form of the call on the capturing stream; if the work is meant to happen once, do it before the capture",
+	}
+}
+
+func foreignWork(c *event.Call) fault {
+	return fault{
+		ruleid.StreamWriter,
+		c.API.Name + " lands in another goroutine's capture; it reports success, does not run now, and becomes part of the graph",
+		ownerFix,
+	}
+}
+
+func endedElsewhere(mode uint32, sameGoroutine bool) fault {
+	f := fault{
+		ruleid.CaptureThread,
+		fmt.Sprintf("a capture in %s mode is ended on another thread than it began on; the end fails with error 908 and the graph is lost", modeName(mode)),
+		"call runtime.LockOSThread before the begin, and runtime.UnlockOSThread after the end",
+	}
+	if !sameGoroutine {
+		f.fix = "end the capture in the goroutine that began it; " + f.fix
+	}
+	return f
+}
+
+func overlapping(c *event.Call, other *event.API, kind string) fault {
+	return fault{
+		ruleid.GraphRace,
+		fmt.Sprintf("%s overlaps %s on one %s; the driver does not lock it, and can hang or crash", c.API.Name, other.Name, kind),
+		"hold one exclusive lock around every call on the " + kind + ", clone and launch included",
+	}
+}
+
+func usedAfterDestroy(c *event.Call, kind string) fault {
+	return fault{
+		ruleid.UseAfterDestroy,
+		fmt.Sprintf("%s is given a destroyed %s; this can crash the driver, or act on whatever gets the handle value next", c.API.Name, kind),
+		"destroy the " + kind + " once, after its last use, and clear the variables that hold it",
+	}
+}
+
+func launchedAfterFree(by *event.API) fault {
+	return fault{
+		ruleid.UseAfterDestroy,
+		fmt.Sprintf("a graph is launched after memory that its %s uses was freed; it reads or overwrites whatever is there now", by.Name),
+		"keep the memory until the executable is destroyed, or update the executable to use the new memory",
+	}
+}

@@ -1,0 +1,208 @@
+package detect
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
+)
+
+// maxDestroyed is how many destroyed handles of one kind are remembered.
+const maxDestroyed = 4096
+
+// life is one object from creation on. A recycled handle value gets a new one.
+type life struct {
+	kind      string
+	handle    uint64
+	destroyed *side
+}
+
+func (l *life) String() string { return fmt.Sprintf("%s %#x", l.kind, l.handle) }
+
+type object[T any] struct {
+	life
+	state T
+}
+
+// table holds the objects of one kind by handle.
+type table[T any] struct {
+	kind    string
+	objects map[uint64]*object[T]
+	dead    []*object[T] // a ring
+	next    int
+}
+
+func (t *table[T]) create(handle uint64) *object[T] {
+	if t.objects == nil {
+		t.objects = map[uint64]*object[T]{}
+	}
+	o := &object[T]{life: life{kind: t.kind, handle: handle}}
+	t.objects[handle] = o
+	return o
+}
+
+// adopt finds an object, which may be older than the watcher.
+func (t *table[T]) adopt(handle uint64) *object[T] {
+	if o := t.objects[handle]; o != nil {
+		return o
+	}
+	return t.create(handle)
+}
+
+func (t *table[T]) destroy(handle uint64, by side) {
+	o := t.adopt(handle)
+	var none T
+	o.destroyed, o.state = &by, none
+	if len(t.dead) < maxDestroyed {
+		t.dead = append(t.dead, o)
+		return
+	}
+	if old := t.dead[t.next]; old.destroyed != nil && t.objects[old.handle] == old {
+		delete(t.objects, old.handle)
+	}
+	t.dead[t.next] = o
+	t.next = (t.next + 1) % maxDestroyed
+}
+
+// revive undoes the destruction that the call with the id attempted.
+func (t *table[T]) revive(handle, id uint64) {
+	if o := t.objects[handle]; o != nil && o.destroyed != nil && o.destroyed.id == id {
+		o.destroyed = nil
+	}
+}
+
+// gone returns the destroyed object with the handle, if there is one.
+func (t *table[T]) gone(handle uint64) *life {
+	if handle == 0 {
+		return nil
+	}
+	if o := t.objects[handle]; o != nil && o.destroyed != nil {
+		return &o.life
+	}
+	return nil
+}
+
+// alive reports whether no handle of the call was destroyed.
+func (d *Detector) alive(c *event.Call) bool {
+	for _, l := range [...]*life{
+		d.streams.gone(c.Stream), d.events.gone(c.Event),
+		d.graphs.gone(c.Graph), d.graphs.gone(c.Child), d.execs.gone(c.Exec),
+	} {
+		if l != nil {
+			d.report(usedAfterDestroy(c, l.kind), l.String(), sideOf(c).as("Used"), l.destroyed.as("Destroyed"))
+			return false
+		}
+	}
+	return true
+}
+
+// destroy takes effect on entry: by the time that the call has returned, another
+// thread may have been given the same handle value.
+func (d *Detector) destroy(c *event.Call) {
+	switch op := c.API.Op; {
+	case op == cudaapi.StreamDestroy && c.Stream > cudaapi.StreamPerThread:
+		if m := d.memberOf(c); m != nil && m.index == 0 {
+			m.capture.leaked = true
+			d.reportCapture(destroyedCapturing, m.capture, c, "Stream destroyed")
+			d.drop(m.capture)
+		}
+		d.streams.destroy(c.Stream, sideOf(c))
+	case op == cudaapi.EventDestroy && c.Event != 0:
+		d.events.destroy(c.Event, sideOf(c))
+	case op == cudaapi.GraphDestroy && c.Graph != 0:
+		g := d.graphs.adopt(c.Graph)
+		for node := range g.state.nodes {
+			if d.nodes[node] == g {
+				delete(d.nodes, node)
+			}
+		}
+		d.graphs.destroy(c.Graph, sideOf(c))
+	case op == cudaapi.ExecDestroy && c.Exec != 0:
+		d.execs.destroy(c.Exec, sideOf(c))
+	}
+}
+
+// lent notes a graph that no watched call created, and which may have the handle
+// value of a destroyed one.
+func (d *Detector) lent(handle uint64) {
+	if handle == event.AnyGraph {
+		for _, g := range d.graphs.dead {
+			if d.graphs.gone(g.handle) != nil {
+				delete(d.graphs.objects, g.handle)
+			}
+		}
+	} else if d.graphs.gone(handle) != nil {
+		delete(d.graphs.objects, handle)
+	}
+}
+
+// flight is a call that has entered and not yet returned.
+type flight struct {
+	side             // its stack may be nil
+	objects [3]*life // those that it needs to itself
+	freeing *allocation
+}
+
+// takeOff notes a call that must not overlap others, and reports those that it does.
+func (d *Detector) takeOff(c *event.Call) bool {
+	var objects [3]*life
+	switch op := c.API.Op; {
+	case op == cudaapi.BeginCapture || op == cudaapi.EndCapture || op == cudaapi.CaptureInfo:
+		if c.Stream > cudaapi.StreamPerThread {
+			objects[0] = &d.streams.adopt(c.Stream).life
+		}
+	default:
+		if c.Exec != 0 {
+			objects[0] = &d.execs.adopt(c.Exec).life
+		}
+		if g := d.graphOf(c); g != nil {
+			objects[1] = &g.life
+		}
+		if c.Child != 0 {
+			objects[2] = &d.graphs.adopt(c.Child).life
+		}
+	}
+	if objects == [3]*life{} {
+		return false
+	}
+	for i := range d.flights {
+		for _, l := range objects {
+			if f := &d.flights[i]; l != nil && slices.Contains(f.objects[:], l) && f.who != whoOf(c) {
+				d.overlap(c, f, l)
+			}
+		}
+	}
+	if d.contended {
+		c.Stack()
+	}
+	d.flights = append(d.flights, flight{side: side{c.API, c.ID, whoOf(c), c.Recorded}, objects: objects})
+	return true
+}
+
+func (d *Detector) overlap(c *event.Call, f *flight, l *life) {
+	fault := overlapping(c, f.api, l.kind)
+	if l.kind == d.streams.kind {
+		if (c.API.Op == cudaapi.CaptureInfo) == (f.api.Op == cudaapi.CaptureInfo) {
+			return // two readers, or two writers, which the capture rules report
+		}
+		fault = infoRace(c, f.api)
+	}
+	d.contended = true
+	if f.stack == nil {
+		// That goroutine is still inside its call, because its exit needs d.mu.
+		f.stack = event.Of(f.goroutine)
+	}
+	d.report(fault, l.String(), sideOf(c).as("Call"), f.as("Call still in progress"))
+}
+
+// land removes and returns the call's flight, if it has one.
+func (d *Detector) land(c *event.Call) flight {
+	for i := range d.flights {
+		if f := d.flights[i]; f.id == c.ID {
+			d.flights = slices.Delete(d.flights, i, i+1)
+			return f
+		}
+	}
+	return flight{}
+}

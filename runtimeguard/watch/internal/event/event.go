@@ -1,0 +1,82 @@
+// Package event describes a CUDA call in plain values. It is all that the
+// detector knows of its sources: CUPTI, the simulator and stored traces.
+package event
+
+import "errors"
+
+// Call is one call, on entry or on exit. A source may reuse it as soon as the
+// Sink returns.
+type Call struct {
+	API *API `json:"-"`
+	// ID pairs an exit with its entry. It is never 0.
+	ID        uint64 `json:"id"`
+	Goroutine uint64 `json:"goroutine"`
+	Thread    uint64 `json:"thread"`
+	Context   uint64 `json:"context,omitempty"`
+
+	Stream uint64   `json:"stream,omitempty"`
+	Event  uint64   `json:"event,omitempty"`
+	Graph  uint64   `json:"graph,omitempty"`
+	Child  uint64   `json:"child,omitempty"` // a graph that is copied into a node
+	Exec   uint64   `json:"exec,omitempty"`
+	Node   uint64   `json:"node,omitempty"`
+	Mode   uint32   `json:"mode,omitempty"`
+	Flags  uint32   `json:"flags,omitempty"`
+	Size   uint64   `json:"size,omitempty"`   // of an allocation
+	Memory []uint64 `json:"memory,omitempty"` // the addresses that it copies, sets or frees
+
+	// The rest is set on exit.
+
+	Result int32  `json:"result,omitempty"`
+	Out    uint64 `json:"out,omitempty"` // the handle or address that it made
+	// Lent is a graph that the call handed out, but that something else owns.
+	// It is AnyGraph if there may be several.
+	Lent uint64 `json:"lent,omitempty"`
+
+	// Recorded is the stack of a call that is not being made right now.
+	Recorded *Stack `json:"-"`
+}
+
+// AnyGraph is a value of Call.Lent.
+const AnyGraph = 1
+
+// The driver's results that the watcher tells apart.
+const (
+	NotReady    = 600
+	Unsupported = 900
+	Invalidated = 901
+	Merge       = 902
+	Unjoined    = 904
+	Isolation   = 905
+	Implicit    = 906
+	Captured    = 907
+)
+
+// Failed reports whether the call, which has returned, did not do its work.
+func (c *Call) Failed() bool { return c.Result != 0 && c.Result != NotReady }
+
+// Stack returns the call's stack. Only the calling goroutine may ask, and the
+// first answer costs more than the rest of watching the call.
+func (c *Call) Stack() *Stack {
+	if c.Recorded == nil {
+		c.Recorded = Here()
+	}
+	return c.Recorded
+}
+
+// Sink takes calls, on the goroutines that make them.
+type Sink interface {
+	// Enter comes before the call has any effect. It reports whether Exit is
+	// wanted even if the call does not fail.
+	Enter(c *Call) (wantExit bool)
+	// Exit comes after the call. A source may deliver exits that are not wanted,
+	// and exits of calls that began before the sink was attached.
+	Exit(c *Call)
+}
+
+// Source feeds calls to a sink until detach is called. What it has to say in the
+// meantime goes to notice; an error that wraps ErrNotWatching means that it is blind.
+type Source func(sink Sink, notice func(error)) (detach func(), err error)
+
+// ErrNotWatching is wrapped by the reasons why a source can deliver no calls.
+var ErrNotWatching = errors.New("nothing is being watched")

@@ -1,0 +1,161 @@
+// Package trace stores calls as JSON lines, and reads them back.
+//
+// The first line is a header with the version. Each later line has one of:
+// "stack", a stack that later lines name by number; "enter" or "exit", a call;
+// "tick", the time in nanoseconds.
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
+	"github.com/graphvet/graphvet/runtimeguard/watch/report"
+)
+
+const (
+	format  = "graphvet-trace"
+	version = 1
+)
+
+type line struct {
+	Format  string `json:"format,omitempty"`
+	Version int    `json:"version,omitempty"`
+
+	Stack  int            `json:"stack,omitempty"`
+	Frames []report.Frame `json:"frames,omitempty"`
+
+	Enter string `json:"enter,omitempty"`
+	Exit  string `json:"exit,omitempty"`
+	At    int    `json:"at,omitempty"` // the number of the call's stack
+	*event.Call
+
+	Tick *time.Duration `json:"tick,omitempty"`
+}
+
+// Writer writes each line at once and whole, since the driver may crash next.
+type Writer struct {
+	mu     sync.Mutex
+	out    *json.Encoder
+	stacks map[uint64]int
+	err    error
+	closed bool
+}
+
+// NewWriter writes the header.
+func NewWriter(w io.Writer) (*Writer, error) {
+	t := &Writer{out: json.NewEncoder(w), stacks: map[uint64]int{}}
+	t.write(line{Format: format, Version: version})
+	return t, t.err
+}
+
+func (t *Writer) write(l line) {
+	if t.err == nil && !t.closed {
+		t.err = t.out.Encode(l)
+	}
+}
+
+func (t *Writer) call(l line) {
+	stack := l.Call.Stack()
+	hash := stack.Hash()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l.At = t.stacks[hash]; l.At == 0 {
+		l.At = len(t.stacks) + 1
+		t.stacks[hash] = l.At
+		t.write(line{Stack: l.At, Frames: stack.Frames()})
+	}
+	t.write(l)
+}
+
+// Enter writes the entry of a call.
+func (t *Writer) Enter(c *event.Call) { t.call(line{Enter: c.API.Name, Call: c}) }
+
+// Exit writes the exit of a call.
+func (t *Writer) Exit(c *event.Call) { t.call(line{Exit: c.API.Name, Call: c}) }
+
+// Tick writes the time.
+func (t *Writer) Tick(now time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.write(line{Tick: &now})
+}
+
+// Close ends the trace, and returns the first error in writing it.
+func (t *Writer) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closed = true
+	return t.err
+}
+
+// Read passes a trace's calls and ticks on.
+func Read(r io.Reader, sink event.Sink, tick func(time.Duration)) error {
+	in := bufio.NewReader(r)
+	stacks := map[int]*event.Stack{}
+	for n, started := 1, false; ; n++ {
+		text, err := in.ReadBytes('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return fmt.Errorf("reading the trace: %w", err)
+		}
+		if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) == 0 {
+			switch {
+			case err == nil:
+				continue
+			case !started:
+				return errors.New("the trace is empty")
+			}
+			return nil
+		}
+		var l line
+		switch err = json.Unmarshal(text, &l); {
+		case !started:
+			err, started = l.checkHeader(), true
+		case err != nil:
+		default:
+			err = l.deliver(stacks, sink, tick)
+		}
+		if err != nil {
+			return fmt.Errorf("trace, line %d: %w", n, err)
+		}
+	}
+}
+
+func (l *line) checkHeader() error {
+	if l.Format != format {
+		return errors.New("this is not a graphvet trace")
+	}
+	if l.Version != version {
+		return fmt.Errorf("the trace has format version %d, and this graphvet reads version %d", l.Version, version)
+	}
+	return nil
+}
+
+func (l *line) deliver(stacks map[int]*event.Stack, sink event.Sink, tick func(time.Duration)) error {
+	switch {
+	case l.Stack != 0:
+		stacks[l.Stack] = event.FromFrames(l.Frames)
+	case l.Tick != nil:
+		tick(*l.Tick)
+	case (l.Enter == "") == (l.Exit == ""):
+		return errors.New("the line is not a stack, a call or a tick")
+	case l.Call == nil || l.ID == 0:
+		return errors.New("the call has no id")
+	case stacks[l.At] == nil:
+		return fmt.Errorf("the call names stack %d, which no earlier line gives", l.At)
+	default:
+		l.API, l.Recorded = event.Lookup(l.Enter+l.Exit), stacks[l.At]
+		if l.Enter != "" {
+			sink.Enter(l.Call)
+		} else {
+			sink.Exit(l.Call)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package watch
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/graphvet/graphvet/internal/watchcmd/ledger"
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
+	"github.com/graphvet/graphvet/runtimeguard/watch/report"
+)
+
+// sink keeps the methods of event.Sink out of the Watcher's API.
+type sink struct{ w *Watcher }
+
+func (s sink) Enter(c *event.Call) bool {
+	w := s.w
+	if w.ledger != nil && !w.active.Load() && !w.active.Swap(true) {
+		w.ledger.Active()
+	}
+	if w.trace != nil {
+		w.trace.Enter(c)
+	}
+	return w.detector.Enter(c) || w.trace != nil
+}
+
+func (s sink) Exit(c *event.Call) {
+	if s.w.trace != nil {
+		s.w.trace.Exit(c)
+	}
+	s.w.detector.Exit(c)
+}
+
+func (w *Watcher) write(f report.Finding) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.findings = append(w.findings, f)
+	_, err := io.WriteString(w.options.Output, f.String())
+	if w.options.JSON != nil {
+		err = errors.Join(err, json.NewEncoder(w.options.JSON).Encode(f))
+	}
+	if w.ledger != nil {
+		w.ledger.Found(f)
+	}
+	if err != nil && w.failed == nil {
+		w.failed = fmt.Errorf("writing a finding: %w", err)
+	}
+}
+
+func (w *Watcher) handle(f report.Finding) {
+	if w.options.Handler != nil {
+		w.options.Handler(f)
+	}
+	if w.options.Halt {
+		if w.ledger != nil {
+			w.ledger.Halted()
+		}
+		os.Exit(ledger.FindingsStatus)
+	}
+}
+
+// notice passes on what is not a finding. It says only once that nothing is watched.
+func (w *Watcher) notice(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	blind := errors.Is(err, ErrNotWatching)
+	if blind && w.blind != nil {
+		return
+	}
+	if blind {
+		w.blind = err
+	}
+	if w.ledger != nil {
+		w.ledger.Notice(err.Error(), blind) // the command prints it, where go test does not hide it
+		return
+	}
+	fmt.Fprintf(w.options.Output, "graphvet watch: %v\n", err)
+}
