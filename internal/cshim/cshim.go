@@ -11,6 +11,7 @@ package cshim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/ir"
@@ -71,8 +72,16 @@ type reader struct {
 	procs   map[string]string // the CUDA entry point that a global or a field holds
 }
 
-// Read reads the files as the translation units of one program.
-func Read(files []File, cfg Config) Result {
+// Read reads the files as the translation units of one program. It does not
+// panic: a fault of its own is a Gap in each file, and nothing else is returned.
+func Read(files []File, cfg Config) (res Result) {
+	defer func() {
+		if problem := recover(); problem != nil {
+			for _, f := range files {
+				res.Gaps = append(res.Gaps, Gap{f.Name, max(f.Line, 1), fmt.Sprint("internal error in the C reader: ", problem)})
+			}
+		}
+	}()
 	r := &reader{
 		cfg:     cfg,
 		res:     Result{Constants: map[string]int64{}, Aliases: map[string]string{}},

@@ -167,6 +167,11 @@ func TestUnreadableTextCostsOneStatement(t *testing.T) {
 	assert.Empty(t, res.Gaps)
 }
 
+func TestPanicBecomesAGap(t *testing.T) {
+	res := cshim.Read([]cshim.File{file("a.c", `#include "h"`)}, cshim.Config{Include: func(_, _ string) (cshim.File, bool) { panic("boom") }})
+	assert.Equal(t, cshim.Result{Gaps: []cshim.Gap{{File: "a.c", Line: 1, Reason: "internal error in the C reader: boom"}}}, res)
+}
+
 func BenchmarkRead(b *testing.B) {
 	for _, n := range []int{1000, 10000} {
 		var text strings.Builder

@@ -29,6 +29,11 @@ var operandCounts = map[ir.Op]int{
 // checkWellFormed checks what the interpreter relies on.
 func checkWellFormed(t *testing.T, res cshim.Result) {
 	t.Helper()
+	for _, gap := range res.Gaps {
+		if strings.HasPrefix(gap.Reason, "internal error") {
+			t.Fatal(gap.Reason)
+		}
+	}
 	funcs := map[string]*ir.Func{}
 	for _, f := range res.Funcs {
 		if funcs[f.Name] != nil {
