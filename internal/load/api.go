@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/types"
+	"hash/maphash"
 	"os"
 	"strconv"
 	"strings"
@@ -19,6 +20,10 @@ import (
 type api struct {
 	id    int64
 	name  string
+	files []string
+	// shape changes with the set of files, its own or those of any package outside
+	// the standard library that it imports.
+	shape uint64
 	types func() *types.Package
 }
 
@@ -48,12 +53,14 @@ func (v *view) api(path string) *api {
 			return nil
 		}
 		deps, key := v.resolve(imports)
-		key = fmt.Sprint(path, " ", v.arch, " ", key, strings.Join(files, "\x00"))
+		key = fmt.Sprint(path, " ", key, strings.Join(files, "\x00"))
 		loader, sizes := v.Loader, v.sizes
 		return v.shared.get(key, func() *api {
 			return &api{
 				id:    v.ids.Add(1),
 				name:  p.Name,
+				files: files,
+				shape: shapeOf(files, imports, deps),
 				types: sync.OnceValue(func() *types.Package { return loader.declare(p, files, deps, sizes) }),
 			}
 		})
@@ -71,6 +78,18 @@ func (v *view) resolve(imports []*golist.Package) (map[string]*api, string) {
 		}
 	}
 	return deps, string(key)
+}
+
+var shapeSeed = maphash.MakeSeed()
+
+func shapeOf(files []string, imports []*golist.Package, apis map[string]*api) uint64 {
+	shape := maphash.String(shapeSeed, strings.Join(files, "\x00"))
+	for _, p := range imports {
+		if a := apis[p.ImportPath]; a != nil && !p.Standard {
+			shape = maphash.Comparable(shapeSeed, [2]uint64{shape, a.shape})
+		}
+	}
+	return shape
 }
 
 // declare checks the declarations of a package. Errors are left for the full

@@ -14,7 +14,6 @@ type graph struct {
 	packages map[string]*golist.Package
 	readable []*golist.Package // those that are not opaque, sorted
 	imports  map[*golist.Package][]*golist.Package
-	arch     string
 	sizes    types.Sizes
 	plain    *view
 }
@@ -24,7 +23,6 @@ func newGraph(l *Loader, listing *golist.Listing) *graph {
 		Loader:   l,
 		packages: listing.Packages,
 		imports:  map[*golist.Package][]*golist.Package{},
-		arch:     listing.Build.GOARCH,
 		sizes:    cmp.Or(types.SizesFor("gc", listing.Build.GOARCH), types.SizesFor("gc", "amd64")),
 	}
 	g.plain = &view{graph: g}

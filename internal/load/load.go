@@ -11,6 +11,8 @@ package load
 import (
 	"go/token"
 	"runtime"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/graphvet/graphvet/internal/check"
@@ -21,7 +23,7 @@ import (
 // maxWorkers bounds how many packages' syntax is in memory at once.
 const maxWorkers = 8
 
-// Loader loads any number of builds, and reuses what they have in common.
+// Loader loads builds one after another, and reuses what they have in common.
 type Loader struct {
 	tests    bool
 	progress func(importPath string)
@@ -32,7 +34,8 @@ type Loader struct {
 	texts      memo[string, text]
 	interfaces memo[string, [][]string]
 	shared     memo[string, *api]
-	jobs       memo[string, *lowered]
+	platform   string   // of what is in shared
+	latest     sync.Map // from a jobKey to the *lowered of its last run
 }
 
 // New returns a Loader that includes the tests of the listed packages or not.
@@ -77,6 +80,7 @@ type Problem struct {
 // Program is what one build has that matters.
 type Program struct {
 	Packages []*Package // in the order of their import paths
+	graph    *graph
 	reach    *reach
 }
 
@@ -97,16 +101,23 @@ func (l *Loader) NamesAny(listing *golist.Listing) bool {
 // Load lowers what matters in a build. The listing should include what the
 // tests import.
 func (l *Loader) Load(listing *golist.Listing) *Program {
+	// Another platform has another standard library, and so shares no types.
+	if platform := listing.Build.GOOS + "/" + listing.Build.GOARCH; platform != l.platform {
+		l.platform, l.shared = platform, memo[string, *api]{}
+	}
 	g := newGraph(l, listing)
-	callers := map[*golist.Package]bool{}
+	callers := map[*golist.Package]*check.Unit{}
 	for {
-		prog := (&plan{graph: g, callers: callers}).run()
+		pl := &plan{graph: g, callers: callers}
+		prog := pl.run()
 		more := g.interfaceCallers(prog)
-		if len(more) == 0 {
+		i := slices.IndexFunc(prog.Packages, func(p *Package) bool { return p.Unit != nil && p.Unit.ReachesCUDA() })
+		if len(more) == 0 || i < 0 {
+			pl.addHelpers(prog)
 			return prog
 		}
 		for _, p := range more {
-			callers[p] = true
+			callers[p] = prog.Packages[i].Unit
 		}
 	}
 }

@@ -2,10 +2,10 @@ package load
 
 import (
 	"errors"
-	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/types"
+	"maps"
 	"os"
 	"slices"
 
@@ -22,7 +22,15 @@ type job struct {
 	imports          []*golist.Package
 	files, testFiles []string
 	deps, testDeps   []*check.Unit
+	apart            bool // the files without the tests are another job's
 	trace            bool // record which declarations use which
+}
+
+func (j job) otherFiles() []string {
+	if j.path != j.pkg.ImportPath {
+		return nil
+	}
+	return j.pkg.Paths(j.pkg.CFiles, j.pkg.CXXFiles, j.pkg.HFiles)
 }
 
 // lowered is the result of a job.
@@ -32,32 +40,55 @@ type lowered struct {
 	usage           *usage
 	problems        []Problem
 	err             error
+
+	inputs inputs
+	relies map[string]*reliance // by import path
 }
 
+// lower runs a job, unless the result of its last run still holds.
 func (l *Loader) lower(j job) *lowered {
-	apis, key := j.view.resolve(j.imports)
-	key = fmt.Sprintf("%s %s %s %t %q %q", j.path, j.view.arch, key, j.trace, j.files, j.testFiles)
-	for _, u := range slices.Concat(j.deps, j.testDeps) {
-		key += fmt.Sprintf(" %p", u)
+	apis, _ := j.view.resolve(j.imports)
+	key, inputs := jobKey{j.path, j.apart}, j.inputs(apis)
+	if last, ok := l.latest.Load(key); ok && last.(*lowered).holds(inputs, j.view) {
+		return last.(*lowered)
 	}
-	return l.jobs.get(key, func() *lowered {
-		out := &lowered{files: slices.Concat(j.files, j.testFiles)}
-		if len(out.files) == 0 {
-			return out
-		}
-		each(j.imports, func(p *golist.Package) *types.Package {
-			if a := apis[p.ImportPath]; a != nil {
-				return a.types()
-			}
-			return nil
-		})
-		defer l.work()()
-		l.progress(j.path)
-		if err := contain(func() { out.err = l.run(j, apis, out) }); err != nil {
-			out.err = err
-		}
+	l.latest.Delete(key) // its units can go before the new ones are made
+	out := &lowered{files: slices.Concat(j.files, j.testFiles), inputs: inputs}
+	if len(out.files) == 0 {
 		return out
-	})
+	}
+	loadTypes(apis)
+	defer l.work()()
+	l.progress(j.path)
+	if err := contain(func() { out.err = l.run(j, apis, out) }); err != nil {
+		out.err = err
+	}
+	l.latest.Store(key, out)
+	return out
+}
+
+// loadTypes must come before a turn to compute, as it takes turns itself.
+func loadTypes(apis map[string]*api) {
+	each(slices.Collect(maps.Values(apis)), func(a *api) *types.Package { return a.types() })
+}
+
+// config returns how to check whole files of a package against the declarations of its imports.
+func config(p *golist.Package, apis map[string]*api, sizes types.Sizes, onError func(error)) *types.Config {
+	conf := &types.Config{
+		FakeImportC: true,
+		Sizes:       sizes,
+		Error:       onError,
+		Importer: importer(func(path string) (*types.Package, error) {
+			if a := apis[mapped(p, path)]; a != nil {
+				return a.types(), nil
+			}
+			return nil, errors.New("not loaded")
+		}),
+	}
+	if m := p.Module; m != nil && m.GoVersion != "" && golist.TooNew("", "go"+m.GoVersion) == nil {
+		conf.GoVersion = "go" + m.GoVersion
+	}
+	return conf
 }
 
 func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
@@ -90,30 +121,14 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 		Implicits:  map[ast.Node]types.Object{},
 		Selections: make(map[*ast.SelectorExpr]*types.Selection, size/150),
 	}
-	conf := types.Config{
-		FakeImportC: true,
-		Sizes:       j.view.sizes,
-		Error:       errs.typeError,
-		Importer: importer(func(path string) (*types.Package, error) {
-			if a := apis[mapped(j.pkg, path)]; a != nil {
-				return a.types(), nil
-			}
-			return nil, errors.New("not loaded")
-		}),
-	}
-	if m := j.pkg.Module; m != nil && m.GoVersion != "" && golist.TooNew("", "go"+m.GoVersion) == nil {
-		conf.GoVersion = "go" + m.GoVersion
-	}
-	pkg, _ := conf.Check(j.path, l.fset, files, info)
+	pkg, _ := config(j.pkg, apis, j.view.sizes, errs.typeError).Check(j.path, l.fset, files, info)
 	out.problems = errs.list
+	out.relies = reliances(l.fset, pkg, info, j.view)
 
 	own := files[:len(j.files)]
-	src := check.Source{Fset: l.fset, Files: own, Pkg: pkg, Info: info, ReadFile: os.ReadFile}
-	if j.path == j.pkg.ImportPath {
-		src.OtherFiles = j.pkg.Paths(j.pkg.CFiles, j.pkg.CXXFiles, j.pkg.HFiles)
-	}
+	src := check.Source{Fset: l.fset, Files: own, Pkg: pkg, Info: info, OtherFiles: j.otherFiles(), ReadFile: os.ReadFile}
 	var err error
-	if len(own) > 0 {
+	if len(own) > 0 && !j.apart {
 		if out.unit, err = check.Lower(src, j.deps); err != nil {
 			return err
 		}

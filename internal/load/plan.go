@@ -12,19 +12,20 @@ import (
 // A plan decides what to lower in one build, and in what order.
 type plan struct {
 	*graph
-	callers map[*golist.Package]bool // they may reach CUDA through an interface
+	// callers may reach CUDA through an interface. Each is lowered as if it
+	// imported the given unit, which does reach it.
+	callers map[*golist.Package]*check.Unit
 
 	reaching memo[*golist.Package, bool]
 	lowering memo[*golist.Package, *lowered]
 	bases    sync.Map // from *golist.Package to *lowered, for those that were needed
 }
 
+// run lowers the packages that matter.
 func (pl *plan) run() *Program {
-	pkgs := each(pl.readable, pl.load)
 	prog := new(Program)
 	var uses []*usage
-	for _, pkg := range pkgs {
-		// Only now is it known which helpers were needed.
+	for _, pkg := range each(pl.readable, pl.load) {
 		if base, ok := pl.bases.Load(pkg.Package); ok {
 			base := base.(*lowered)
 			pkg.Unit = base.unit
@@ -37,8 +38,38 @@ func (pl *plan) run() *Program {
 			prog.Packages = append(prog.Packages, pkg)
 		}
 	}
-	prog.reach = newReach(uses)
+	prog.graph, prog.reach = pl.graph, newReach(uses)
 	return prog
+}
+
+// addHelpers lowers the pools, locks and the like that the program's packages
+// import, and those that they import in turn.
+func (pl *plan) addHelpers(prog *Program) {
+	seen := map[*golist.Package]bool{}
+	var queue, helpers []*golist.Package
+	for _, p := range prog.Packages {
+		seen[p.Package] = true
+		if p.Matters {
+			queue = append(queue, pl.imports[p.Package]...)
+		}
+		if p.Matters && pl.hasTests(p.Package) {
+			queue = append(queue, pl.lookup(slices.Concat(p.TestImports, p.XTestImports))...)
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		if p := queue[0]; !seen[p] && !Opaque(p) {
+			if seen[p] = true; pl.anyCoordinates(p.Paths(p.GoFiles, p.CgoFiles)) {
+				helpers, queue = append(helpers, p), append(queue, pl.imports[p]...)
+			}
+		}
+	}
+	prog.Packages = append(prog.Packages, each(helpers, func(p *golist.Package) *Package {
+		base := pl.base(p)
+		pkg := &Package{Package: p, Unit: base.unit}
+		pkg.add(base)
+		return pkg
+	})...)
+	slices.SortFunc(prog.Packages, func(a, b *Package) int { return cmp.Compare(a.ImportPath, b.ImportPath) })
 }
 
 func (p *Package) add(l *lowered) {
@@ -54,7 +85,7 @@ func (pl *plan) load(p *golist.Package) *Package {
 		pkg.Matters = true
 		test := pl.base(p)
 		if pl.testsApart(p) {
-			test = pl.lower(pl.ownJob(p, true))
+			test = pl.lower(pl.ownJob(p, true, true))
 			pkg.add(test)
 		}
 		pkg.Test = test.withTests
@@ -72,10 +103,8 @@ func (pl *plan) load(p *golist.Package) *Package {
 	}
 	j.deps = pl.units(slices.DeleteFunc(slices.Clone(imports), func(dep *golist.Package) bool { return dep == p }))
 	if slices.Contains(imports, p) {
-		if pkg.Test != nil {
-			j.deps = append(j.deps, pkg.Test)
-		} else {
-			j.deps = append(j.deps, pl.units([]*golist.Package{p})...)
+		if u := cmp.Or(pkg.Test, pl.base(p).unit); u != nil {
+			j.deps = append(j.deps, u)
 		}
 	}
 	external := pl.lower(j)
@@ -98,7 +127,7 @@ func (pl *plan) reaches(p *golist.Package) bool {
 
 // inherits reports whether the package can reach CUDA through another.
 func (pl *plan) inherits(p *golist.Package) bool {
-	return pl.anyReaches(pl.imports[p]) || pl.callers[p] || slices.ContainsFunc(p.Imports, modelled)
+	return pl.anyReaches(pl.imports[p]) || pl.callers[p] != nil || slices.ContainsFunc(p.Imports, modelled)
 }
 
 func (pl *plan) anyReaches(pkgs []*golist.Package) bool { return slices.ContainsFunc(pkgs, pl.reaches) }
@@ -117,36 +146,38 @@ func (pl *plan) testsApart(p *golist.Package) bool {
 // base lowers the package, and in the same pass its own test files if it can.
 func (pl *plan) base(p *golist.Package) *lowered {
 	return pl.lowering.get(p, func() *lowered {
-		l := pl.lower(pl.ownJob(p, !pl.testsApart(p) && pl.testsMatter(p)))
+		l := pl.lower(pl.ownJob(p, !pl.testsApart(p) && pl.testsMatter(p), false))
 		pl.bases.Store(p, l)
 		return l
 	})
 }
 
-func (pl *plan) ownJob(p *golist.Package, withTests bool) job {
+func (pl *plan) ownJob(p *golist.Package, withTests, apart bool) job {
 	j := job{
-		pkg: p, path: p.ImportPath, view: pl.plain,
+		pkg: p, path: p.ImportPath, view: pl.plain, apart: apart,
 		files:   p.Paths(p.GoFiles, p.CgoFiles),
 		imports: pl.imports[p],
 		deps:    pl.units(pl.imports[p]),
-		trace:   pl.inherits(p) || pl.names(p),
+		trace:   !apart && (pl.inherits(p) || pl.names(p)),
 	}
 	if withTests {
 		j.testFiles = p.Paths(p.TestGoFiles)
 		j.imports = pl.testImports(p)
 		j.testDeps = pl.units(j.imports)
 	}
+	if u := pl.callers[p]; u != nil {
+		j.deps, j.testDeps = append(j.deps, u), append(j.testDeps, u)
+	}
 	return j
 }
 
-// units returns the units of those packages that are of use to an importer.
+// units returns the units of those packages that reach CUDA.
 func (pl *plan) units(pkgs []*golist.Package) []*check.Unit {
-	pkgs = slices.DeleteFunc(slices.Clone(pkgs), Opaque)
-	units := each(pkgs, func(p *golist.Package) *check.Unit {
-		if pl.reaches(p) || pl.anyCoordinates(p.Paths(p.GoFiles, p.CgoFiles)) {
-			return pl.base(p).unit
+	var units []*check.Unit
+	for _, p := range pkgs {
+		if pl.reaches(p) && pl.base(p).unit != nil {
+			units = append(units, pl.base(p).unit)
 		}
-		return nil
-	})
-	return slices.DeleteFunc(units, func(u *check.Unit) bool { return u == nil })
+	}
+	return units
 }

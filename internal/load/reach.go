@@ -2,13 +2,9 @@ package load
 
 import (
 	"bytes"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 
 	"github.com/graphvet/graphvet/internal/golist"
 )
@@ -17,13 +13,14 @@ import (
 // It finds the code that matters though it neither names CUDA nor is listed as
 // an importer: callers of interfaces, and files that the build leaves out.
 type reach struct {
-	hot      map[symbol]bool       // methods are also entered as fields, to be found by name alone
+	hot      map[symbol]bool
+	names    map[string]bool       // of the hot symbols
 	packages map[string]bool       // those with a hot symbol
 	owners   map[string][][]string // for a hot method's name, all the methods of each type that has it
 }
 
 func newReach(uses []*usage) *reach {
-	r := &reach{hot: map[symbol]bool{}, packages: map[string]bool{}, owners: map[string][][]string{}}
+	r := &reach{hot: map[symbol]bool{}, names: map[string]bool{}, packages: map[string]bool{}, owners: map[string][][]string{}}
 	var (
 		queue      []symbol
 		users      = map[symbol][]symbol{}
@@ -43,19 +40,13 @@ func newReach(uses []*usage) *reach {
 			interfaces[s.name][s] = names
 		}
 	}
-	seen := map[symbol]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		s := queue[0]
-		if seen[s] {
+		if r.hot[s] {
 			continue
 		}
-		seen[s], r.packages[s.pkg] = true, true
+		r.hot[s], r.names[s.name], r.packages[s.pkg] = true, true, true
 		queue = append(queue, users[s]...)
-		if s.owner == "" {
-			r.hot[s] = true
-			continue
-		}
-		r.hot[symbol{s.pkg, anyStruct, s.name}] = true
 		if has := methods[symbol{pkg: s.pkg, owner: s.owner}]; has != nil {
 			r.owners[s.name] = append(r.owners[s.name], has)
 			for called, needs := range interfaces[s.name] {
@@ -71,61 +62,6 @@ func newReach(uses []*usage) *reach {
 
 func subset(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
-}
-
-// UsedBy reports whether a file that the build leaves out of a package seems to
-// use a declaration that leads to CUDA. The imports are the file's own.
-func (prog *Program) UsedBy(listing *golist.Listing, p *golist.Package, name string, imports []string) bool {
-	r := prog.reach
-	if r == nil {
-		return false
-	}
-	near := slices.DeleteFunc(slices.Concat(imports, []string{p.ImportPath}), func(path string) bool { return !r.packages[path] })
-	if len(near) == 0 {
-		return false
-	}
-	file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
-	if err != nil {
-		return true
-	}
-	qualifiers, unqualified := map[string]string{}, []string{p.ImportPath}
-	for _, spec := range file.Imports {
-		path, _ := strconv.Unquote(spec.Path.Value)
-		if spec.Name != nil && spec.Name.Name == "." {
-			unqualified = append(unqualified, path)
-		} else if spec.Name != nil {
-			qualifiers[spec.Name.Name] = path
-		} else if dep := listing.Packages[path]; dep != nil {
-			qualifiers[dep.Name] = path
-		}
-	}
-	hot := func(pkgs []string, owner string, id *ast.Ident) bool {
-		return slices.ContainsFunc(pkgs, func(pkg string) bool { return r.hot[symbol{pkg, owner, id.Name}] })
-	}
-	used := false
-	var visit func(n ast.Node) bool
-	visit = func(n ast.Node) bool {
-		switch n := n.(type) {
-		case *ast.FuncDecl:
-			if n.Body != nil {
-				ast.Inspect(n.Body, visit)
-			}
-			return false
-		case *ast.SelectorExpr:
-			if id, ok := n.X.(*ast.Ident); ok && qualifiers[id.Name] != "" {
-				used = used || hot([]string{qualifiers[id.Name]}, "", n.Sel)
-			} else {
-				used = used || !commonplace(n.Sel.Name) && hot(near, anyStruct, n.Sel)
-				ast.Inspect(n.X, visit)
-			}
-			return false
-		case *ast.Ident:
-			used = used || hot(unqualified, "", n)
-		}
-		return !used
-	}
-	ast.Inspect(file, visit)
-	return used
 }
 
 // commonplace reports whether a method is one of those that the standard

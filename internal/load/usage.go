@@ -34,14 +34,18 @@ type tracer struct {
 	symbols map[types.Object]symbol
 }
 
-// traceUsage reads the files of src, whose texts are given in the same order.
-func traceUsage(src check.Source, texts [][]byte, g *graph) *usage {
-	t := tracer{
+func newTracer(src check.Source, g *graph) *tracer {
+	return &tracer{
 		usage:   &usage{users: map[symbol][]symbol{}, methods: map[symbol][]string{}, interfaces: map[symbol][]string{}},
 		Source:  src,
 		graph:   g,
 		symbols: map[types.Object]symbol{},
 	}
+}
+
+// traceUsage reads the files of src, whose texts are given in the same order.
+func traceUsage(src check.Source, texts [][]byte, g *graph) *usage {
+	t := newTracer(src, g)
 	for i, file := range src.Files {
 		tf, fileNames := src.Fset.File(file.FileStart), check.NamesCUDA(texts[i])
 		names := func(from, to ast.Node) bool {
@@ -70,6 +74,9 @@ func traceUsage(src check.Source, texts [][]byte, g *graph) *usage {
 
 func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 	self := t.symbol(t.Info.Defs[name])
+	if self == (symbol{}) {
+		self = symbol{pkg: t.Pkg.Path(), name: "_"}
+	}
 	seed := namesCUDA
 	ast.Inspect(body, func(n ast.Node) bool {
 		id, ok := n.(*ast.Ident)
@@ -93,7 +100,7 @@ func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 		}
 		return true
 	})
-	if seed && self != (symbol{}) {
+	if seed {
 		t.seeds = append(t.seeds, self)
 	}
 }
@@ -138,19 +145,14 @@ func (t *tracer) newSymbol(obj types.Object) symbol {
 		if recv == nil {
 			break
 		}
-		typ := types.Unalias(recv.Type())
-		if ptr, ok := typ.(*types.Pointer); ok {
-			typ = types.Unalias(ptr.Elem())
-		}
-		if iface, ok := typ.Underlying().(*types.Interface); ok {
+		s.owner = receiverName(recv.Type())
+		if iface, ok := recv.Type().Underlying().(*types.Interface); ok {
 			var names []string
 			for m := range iface.Methods() {
 				names = append(names, m.Name())
 			}
 			s.owner = "{" + strings.Join(names, " ")
 			t.interfaces[s] = names
-		} else if named, ok := typ.(*types.Named); ok {
-			s.owner = named.Obj().Name()
 		}
 	}
 	return s

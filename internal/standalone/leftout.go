@@ -71,20 +71,20 @@ func (r *run) findLeftOut(listing *golist.Listing, prog *load.Program, sakeOf []
 		}
 	}
 	for _, p := range listing.Sorted() {
+		others := map[string][]string{}
 		for _, path := range r.ignoredFiles(p) {
-			if r.leftOut.settled[path] {
-				continue
-			}
 			// Dependencies have many such files, and few name CUDA or use cgo.
-			if p.DepOnly && !r.loader.Suspect(path) {
+			if r.leftOut.settled[path] || p.DepOnly && !r.loader.Suspect(path) {
 				continue
 			}
-			f := r.solver.File(path)
-			if r.loader.NamesCUDA(p, path, f.Imports) {
+			if f := r.solver.File(path); r.loader.NamesCUDA(p, path, f.Imports) {
 				r.want(listing, p, f, nil)
-			} else if !p.DepOnly && !f.Generator() && prog.UsedBy(listing, p, path, f.Imports) {
-				r.want(listing, p, f, sakeOf)
+			} else if !p.DepOnly && !f.Generator() {
+				others[path] = f.Imports
 			}
+		}
+		for _, path := range prog.Users(p, others) {
+			r.want(listing, p, r.solver.File(path), sakeOf)
 		}
 	}
 	for _, p := range prog.Packages {
@@ -155,8 +155,9 @@ func (r *run) giveUp(w want, why string) {
 func (r *run) otherBuilds(ctx context.Context) {
 	lo := &r.leftOut
 	for len(lo.pending) > 0 && ctx.Err() == nil {
-		// Start from the user's own platform, where the most is known to compile.
-		i := max(0, slices.IndexFunc(lo.pending, func(w want) bool { return w.build.GOOS == r.base.GOOS && w.build.GOARCH == r.base.GOARCH }))
+		// Start on the user's own platform. After that, a build for another
+		// platform comes first, as it can take in the files that need only tags.
+		i := max(0, slices.IndexFunc(lo.pending, func(w want) bool { return samePlatform(w.build, r.base) == (len(r.results.builds) == 0) }))
 		first := lo.pending[i]
 		lo.pending = slices.Delete(lo.pending, i, i+1)
 		switch {
@@ -179,8 +180,9 @@ func (r *run) buildFor(ctx context.Context, first want) error {
 	lo := &r.leftOut
 	sakeOf, b := append(slices.Clone(first.keep), first.File), first.build
 	for _, w := range lo.pending {
+		// Moving to another platform would leave out more than it brings in.
 		files := append(slices.Clone(w.keep), w.File)
-		if wider, ok := r.solver.Widen(first.listing, b, sakeOf, files); ok {
+		if wider, ok := r.solver.Widen(first.listing, b, sakeOf, files); ok && samePlatform(wider, b) {
 			b, sakeOf = wider, append(sakeOf, files...)
 		}
 	}
@@ -227,3 +229,5 @@ func (r *run) buildFor(ctx context.Context, first want) error {
 	}
 	return nil
 }
+
+func samePlatform(a, b golist.Build) bool { return a.GOOS == b.GOOS && a.GOARCH == b.GOARCH }

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os/exec"
+	"slices"
+	"time"
+)
+
+// A sample is the cost of one command, with all the processes that it started.
+type sample struct {
+	cpu, wall time.Duration
+	memory    int64 // the peak of its largest process, in bytes; 0 if the system does not tell
+	status    int
+	output    string
+}
+
+func measure(dir string, args ...string) (sample, error) {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir = dir
+	start := time.Now()
+	out, err := cmd.CombinedOutput()
+	if exit := new(exec.ExitError); err != nil && !errors.As(err, &exit) {
+		return sample{}, err
+	}
+	state := cmd.ProcessState
+	return sample{
+		cpu: state.UserTime() + state.SystemTime(), wall: time.Since(start),
+		memory: peakMemory(state), status: state.ExitCode(), output: string(out),
+	}, nil
+}
+
+// median returns the sample with the middle CPU time, with the highest memory of any.
+func median(samples []sample) sample {
+	sorted := slices.SortedFunc(slices.Values(samples), func(a, b sample) int { return cmp.Compare(a.cpu, b.cpu) })
+	s := sorted[len(sorted)/2]
+	for _, other := range samples {
+		s.memory = max(s.memory, other.memory)
+	}
+	return s
+}
+
+func (s sample) megabytes() float64 { return float64(s.memory) / 1e6 }
