@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"testing"
 	"unsafe"
 
@@ -238,5 +239,36 @@ func TestWarnsOfAddressOnTheStack(t *testing.T) {
 			cu("cuStreamCreate", uintptr(unsafe.Pointer(&local)), 0)
 		}
 		assert.Equal(t, 1, strings.Count(out.String(), "//go:uintptrescapes"))
+	})
+}
+
+// The callback remembers stacks by their frame pointers. It must never mix two up,
+// whether the stack has moved or not.
+func TestEachPlaceKeepsItsOwnStack(t *testing.T) {
+	withFake(t, nil, func() {
+		const depths = 60
+		w := quiet(t)
+		var descend func(n int)
+		descend = func(n int) {
+			if n == 0 {
+				breakCapture()
+			} else {
+				descend(n - 1)
+			}
+		}
+		for range 3 {
+			for n := range depths {
+				var wg sync.WaitGroup
+				wg.Go(func() { descend(n) })
+				wg.Wait()
+			}
+		}
+		found := w.Findings()
+		require.Len(t, found, depths)
+		for n, f := range found {
+			assert.Len(t, f.Sides[0].Stack, len(found[0].Sides[0].Stack)+n)
+			assert.Equal(t, f.Sides[0].Stack[2:], f.Sides[1].Stack[2:])
+			assert.Equal(t, f.Sides[0].Stack[1].Line, f.Sides[1].Stack[1].Line+1)
+		}
 	})
 }

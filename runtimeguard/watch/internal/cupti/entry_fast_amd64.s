@@ -17,6 +17,54 @@ TEXT ·stackBounds(SB), NOSPLIT, $0-16
 	MOVQ CX, high+8(FP)
 	RET
 
+TEXT ·fingerprint(SB), NOSPLIT|NOFRAME, $0-24
+	MOVQ (TLS), AX
+	MOVQ 8(AX), R8
+	SUBQ $16, R8                  // the highest address of a whole frame record
+	MOVQ BP, SI                   // a frame record: the next record, a return address
+	MOVQ $0x9e3779b97f4a7c15, R9
+	XORL AX, AX                   // hash
+	XORL BX, BX                   // first
+	XORL CX, CX                   // last
+
+	// The callback's own frames end where the chain leaves for the C stack.
+own:
+	MOVQ (SI), DI
+	CMPQ DI, SI
+	JLS  cross
+	CMPQ DI, R8
+	JHI  cross
+	MOVQ DI, SI
+	JMP  own
+
+	// Above that record is runtime.cgocallback's frame, of 40 bytes, and above that
+	// the record that runtime.asmcgocall left.
+cross:
+	ADDQ $(16+40), SI
+	CMPQ SI, R8
+	JHI  done
+	MOVQ -8(SI), BX
+	MOVQ BX, AX
+
+walk:
+	MOVQ  8(SI), CX
+	XORQ  CX, AX
+	IMULQ R9, AX
+	ROLQ  $29, AX
+	MOVQ  (SI), DI
+	CMPQ  DI, SI
+	JLS   done
+	CMPQ  DI, R8
+	JHI   done
+	MOVQ  DI, SI
+	JMP   walk
+
+done:
+	MOVQ AX, hash+0(FP)
+	MOVQ BX, first+8(FP)
+	MOVQ CX, last+16(FP)
+	RET
+
 // void callback(void *user, uint32_t domain, uint32_t id, CUpti_CallbackData *data)
 // in C's convention: DI, SI, DX, CX.
 TEXT callback<>(SB), NOSPLIT|NOFRAME, $0

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/ebitengine/purego"
+
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 )
 
 // entryPoint returns the C function to give to CUPTI.
@@ -18,3 +20,5 @@ var entryPoint = sync.OnceValue(func() uintptr {
 
 // stackBounds would return the extent of the calling goroutine's stack.
 func stackBounds() (low, high uintptr) { return 0, 0 }
+
+func unwind() *event.Stack { return event.Here() }

@@ -124,6 +124,16 @@ type callbackData struct {
 	correlation *uint64 // ours, from entry to exit
 }
 
+// From CUPTI's headers.
+const (
+	driverDomain      = 1
+	errNotInitialized = 15
+	errSubscribed     = 39
+)
+
+// maxCallbacks is well above the number of the driver's entry points, about 850 in CUDA 13.
+const maxCallbacks = 2048
+
 // The offsets that are read inside the structs that parameters point to.
 const (
 	launchStream = 32

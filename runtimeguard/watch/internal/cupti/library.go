@@ -15,6 +15,7 @@ import (
 // library is the part of libcupti that the watcher uses.
 type library struct {
 	path                                         string
+	driver                                       uintptr // libcuda's handle
 	subscribe, unsubscribe, enable, callbackName uintptr
 }
 
@@ -24,28 +25,30 @@ func call(fn uintptr, args ...uintptr) int32 {
 	return int32(r)
 }
 
-// driverVersion loads the driver without initializing it: the program may yet set
-// CUDA_VISIBLE_DEVICES.
-func driverVersion() (int32, error) {
-	lib, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW)
-	if err != nil {
-		return 0, fmt.Errorf("there is no NVIDIA driver: %w", err)
+// loadDriver does not initialize the driver: the program may yet set CUDA_VISIBLE_DEVICES.
+func loadDriver() (handle uintptr, version int32, err error) {
+	if handle, err = purego.Dlopen("libcuda.so.1", purego.RTLD_NOW); err != nil {
+		return 0, 0, fmt.Errorf("there is no NVIDIA driver: %w", err)
 	}
-	get, err := purego.Dlsym(lib, "cuDriverGetVersion")
+	get, err := purego.Dlsym(handle, "cuDriverGetVersion")
 	if err != nil {
-		return 0, fmt.Errorf("libcuda.so.1 is not an NVIDIA driver: %w", err)
+		return 0, 0, fmt.Errorf("libcuda.so.1 is not an NVIDIA driver: %w", err)
 	}
-	var version int32
 	if r := call(get, uintptr(unsafe.Pointer(&version))); r != 0 {
-		return 0, fmt.Errorf("libcuda.so.1 is a stub, or does not work: cuDriverGetVersion returned %d", r)
+		return 0, 0, fmt.Errorf("libcuda.so.1 is a stub, or does not work: cuDriverGetVersion returned %d", r)
 	}
-	return version, nil
+	return handle, version, nil
+}
+
+func (lib *library) inDriver(name string) bool {
+	_, err := purego.Dlsym(lib.driver, name)
+	return err == nil
 }
 
 // libraryVariable names the CUPTI library to load instead of searching.
 const libraryVariable = "GRAPHVET_CUPTI"
 
-// candidates returns where to look for CUPTI. One that is newer than the driver cannot work.
+// candidates returns where to look for CUPTI. A later major release than the driver's cannot work.
 func candidates(driver int32) []string {
 	dirs := []string{""}
 	for _, root := range [...]string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), os.Getenv("CONDA_PREFIX"), "/usr/local/cuda", "/opt/cuda"} {
@@ -66,7 +69,7 @@ func candidates(driver int32) []string {
 }
 
 func load() (*library, error) {
-	version, err := driverVersion()
+	driver, version, err := loadDriver()
 	if err != nil {
 		return nil, err
 	}
@@ -75,18 +78,18 @@ func load() (*library, error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot load the CUPTI library that %s names: %w", libraryVariable, err)
 		}
-		return bind(path, handle)
+		return bind(path, handle, driver)
 	}
 	for _, path := range candidates(version) {
 		if handle, err := purego.Dlopen(path, purego.RTLD_NOW); err == nil {
-			return bind(path, handle)
+			return bind(path, handle, driver)
 		}
 	}
 	return nil, errors.New("there is no CUPTI library (libcupti.so, part of the CUDA toolkit): install it, or set " + libraryVariable + " to its path")
 }
 
-func bind(path string, handle uintptr) (*library, error) {
-	lib := &library{path: path}
+func bind(path string, handle, driver uintptr) (*library, error) {
+	lib := &library{path: path, driver: driver}
 	for name, fn := range map[string]*uintptr{
 		"cuptiSubscribe": &lib.subscribe, "cuptiUnsubscribe": &lib.unsubscribe,
 		"cuptiEnableCallback": &lib.enable, "cuptiGetCallbackName": &lib.callbackName,
@@ -122,10 +125,3 @@ func (lib *library) refusal(result int32) error {
 	}
 	return fmt.Errorf("%s refuses the subscription with error %d", lib.path, result)
 }
-
-// From CUPTI's headers.
-const (
-	driverDomain      = 1
-	errNotInitialized = 15
-	errSubscribed     = 39
-)

@@ -14,9 +14,6 @@ import (
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 )
 
-// maxCallbacks is well above the number of the driver's entry points, about 850 in CUDA 13.
-const maxCallbacks = 2048
-
 type listener struct {
 	sink   event.Sink
 	notice func(error)
@@ -74,7 +71,7 @@ func subscribe() (err error) {
 	captures := false
 	for id := uintptr(1); id < maxCallbacks && err == nil; id++ {
 		l := layoutOf(lib.name(id))
-		if l == nil {
+		if l == nil || !lib.inDriver(l.api.Name) { // CUPTI may be the newer of the two
 			continue
 		}
 		layouts[id].Store(l)
@@ -127,7 +124,7 @@ func dispatch(id uint32, data *callbackData) {
 	c := &b.call
 	*c = event.Call{
 		API: l.api, Goroutine: goid.Get(), Thread: uint64(syscall.Gettid()),
-		Context: data.context, Memory: b.memory[:0], Result: result,
+		Context: data.context, Memory: b.memory[:0], Result: result, Unwind: unwind,
 	}
 	l.decode(c, data.params, !entering && result == 0)
 	if entering {

@@ -250,9 +250,6 @@ func (d *Detector) release(cp *capture) {
 	}
 }
 
-// external is the flag that turns an event's record or wait into a node.
-const external = 1
-
 func (d *Detector) record(c *event.Call) {
 	if c.Event == 0 {
 		return
@@ -261,7 +258,7 @@ func (d *Detector) record(c *event.Call) {
 	*e = cudaEvent{clock: e.clock[:0]}
 	if m := d.memberOf(c); m == nil {
 		e.outside = true
-	} else if c.Flags&external == 0 {
+	} else if c.Flags&event.External == 0 {
 		e.capture, e.clock = m.capture, append(e.clock, m.clock...)
 	}
 }

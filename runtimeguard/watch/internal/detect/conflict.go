@@ -13,7 +13,7 @@ func (d *Detector) checkCaptures(c *event.Call) {
 	switch {
 	case m != nil && op.Probes():
 		d.breaks(probed(c), m.capture, c)
-	case op == cudaapi.WaitEvent && c.Flags&external == 0 && !legacyStream(c):
+	case op == cudaapi.WaitEvent && c.Flags&event.External == 0 && !legacyStream(c):
 		d.wait(c, m)
 	case m != nil && op.Recorded():
 		d.submit(c, m)
@@ -67,7 +67,7 @@ func (d *Detector) forbids(cp *capture, c *event.Call) bool {
 // submit takes in a call that the capture records.
 func (d *Detector) submit(c *event.Call, m *member) {
 	d.checkWriter(c, m.capture)
-	if c.API.Op == cudaapi.EventRecord && c.Flags&external == 0 {
+	if c.API.Op == cudaapi.EventRecord && c.Flags&event.External == 0 {
 		return // makes no node
 	}
 	m.clock[m.index]++

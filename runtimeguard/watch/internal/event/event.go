@@ -35,10 +35,15 @@ type Call struct {
 
 	// Recorded is the stack of a call that is not being made right now.
 	Recorded *Stack `json:"-"`
+	// Unwind, if set, is a faster Here.
+	Unwind func() *Stack `json:"-"`
 }
 
 // AnyGraph is a value of Call.Lent.
 const AnyGraph = 1
+
+// External is the flag that turns an event's record or wait into a node.
+const External = 1
 
 // The driver's results that the watcher tells apart.
 const (
@@ -58,7 +63,11 @@ func (c *Call) Failed() bool { return c.Result != 0 && c.Result != NotReady }
 // Stack returns the call's stack. Only the calling goroutine may ask, and the
 // first answer costs more than the rest of watching the call.
 func (c *Call) Stack() *Stack {
-	if c.Recorded == nil {
+	switch {
+	case c.Recorded != nil:
+	case c.Unwind != nil:
+		c.Recorded = c.Unwind()
+	default:
 		c.Recorded = Here()
 	}
 	return c.Recorded

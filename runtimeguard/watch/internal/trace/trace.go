@@ -1,8 +1,8 @@
 // Package trace stores calls as JSON lines, and reads them back.
 //
 // The first line is a header with the version. Each later line has one of:
-// "stack", a stack that later lines name by number; "enter" or "exit", a call;
-// "tick", the time in nanoseconds.
+// "frame" or "stack", which later lines name by that number; "enter" or "exit", a
+// call; "tick", the time in nanoseconds.
 package trace
 
 import (
@@ -28,8 +28,11 @@ type line struct {
 	Format  string `json:"format,omitempty"`
 	Version int    `json:"version,omitempty"`
 
-	Stack  int            `json:"stack,omitempty"`
-	Frames []report.Frame `json:"frames,omitempty"`
+	Number int `json:"frame,omitempty"`
+	*report.Frame
+
+	Stack  int   `json:"stack,omitempty"`
+	Frames []int `json:"frames,omitempty"`
 
 	Enter string `json:"enter,omitempty"`
 	Exit  string `json:"exit,omitempty"`
@@ -43,6 +46,7 @@ type line struct {
 type Writer struct {
 	mu     sync.Mutex
 	out    *json.Encoder
+	frames map[report.Frame]int
 	stacks map[uint64]int
 	err    error
 	closed bool
@@ -50,7 +54,7 @@ type Writer struct {
 
 // NewWriter writes the header.
 func NewWriter(w io.Writer) (*Writer, error) {
-	t := &Writer{out: json.NewEncoder(w), stacks: map[uint64]int{}}
+	t := &Writer{out: json.NewEncoder(w), frames: map[report.Frame]int{}, stacks: map[uint64]int{}}
 	t.write(line{Format: format, Version: version})
 	return t, t.err
 }
@@ -69,9 +73,21 @@ func (t *Writer) call(l line) {
 	if l.At = t.stacks[hash]; l.At == 0 {
 		l.At = len(t.stacks) + 1
 		t.stacks[hash] = l.At
-		t.write(line{Stack: l.At, Frames: stack.Frames()})
+		t.write(line{Stack: l.At, Frames: t.number(stack.Frames())})
 	}
 	t.write(l)
+}
+
+func (t *Writer) number(frames []report.Frame) []int {
+	numbers := make([]int, len(frames))
+	for i, f := range frames {
+		if t.frames[f] == 0 {
+			t.frames[f] = len(t.frames) + 1
+			t.write(line{Number: t.frames[f], Frame: &f})
+		}
+		numbers[i] = t.frames[f]
+	}
+	return numbers
 }
 
 // Enter writes the entry of a call.
@@ -98,7 +114,7 @@ func (t *Writer) Close() error {
 // Read passes a trace's calls and ticks on.
 func Read(r io.Reader, sink event.Sink, tick func(time.Duration)) error {
 	in := bufio.NewReader(r)
-	stacks := map[int]*event.Stack{}
+	to := reader{sink, tick, map[int]*report.Frame{}, map[int]*event.Stack{}}
 	for n, started := 1, false; ; n++ {
 		text, err := in.ReadBytes('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -119,7 +135,7 @@ func Read(r io.Reader, sink event.Sink, tick func(time.Duration)) error {
 			err, started = l.checkHeader(), true
 		case err != nil:
 		default:
-			err = l.deliver(stacks, sink, tick)
+			err = to.deliver(&l)
 		}
 		if err != nil {
 			return fmt.Errorf("trace, line %d: %w", n, err)
@@ -137,24 +153,40 @@ func (l *line) checkHeader() error {
 	return nil
 }
 
-func (l *line) deliver(stacks map[int]*event.Stack, sink event.Sink, tick func(time.Duration)) error {
+type reader struct {
+	sink   event.Sink
+	tick   func(time.Duration)
+	frames map[int]*report.Frame
+	stacks map[int]*event.Stack
+}
+
+func (r reader) deliver(l *line) error {
 	switch {
+	case l.Number != 0:
+		r.frames[l.Number] = l.Frame
 	case l.Stack != 0:
-		stacks[l.Stack] = event.FromFrames(l.Frames)
+		frames := make([]report.Frame, len(l.Frames))
+		for i, n := range l.Frames {
+			if r.frames[n] == nil {
+				return fmt.Errorf("the stack names frame %d, which no earlier line gives", n)
+			}
+			frames[i] = *r.frames[n]
+		}
+		r.stacks[l.Stack] = event.FromFrames(frames)
 	case l.Tick != nil:
-		tick(*l.Tick)
+		r.tick(*l.Tick)
 	case (l.Enter == "") == (l.Exit == ""):
-		return errors.New("the line is not a stack, a call or a tick")
+		return errors.New("the line is not a frame, a stack, a call or a tick")
 	case l.Call == nil || l.ID == 0:
 		return errors.New("the call has no id")
-	case stacks[l.At] == nil:
+	case r.stacks[l.At] == nil:
 		return fmt.Errorf("the call names stack %d, which no earlier line gives", l.At)
 	default:
-		l.API, l.Recorded = event.Lookup(l.Enter+l.Exit), stacks[l.At]
+		l.API, l.Recorded = event.Lookup(l.Enter+l.Exit), r.stacks[l.At]
 		if l.Enter != "" {
-			sink.Enter(l.Call)
+			r.sink.Enter(l.Call)
 		} else {
-			sink.Exit(l.Call)
+			r.sink.Exit(l.Call)
 		}
 	}
 	return nil

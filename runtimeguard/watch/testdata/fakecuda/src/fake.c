@@ -20,6 +20,7 @@ struct data {
 static const char *const names[] = {
     0, "cuInit", "cuStreamBeginCapture_v2", "cuStreamEndCapture", "cuStreamQuery", "cuCtxSynchronize",
     "cuStreamIsCapturing", "cuCtxSetLimit", "cuGraphLaunch", "cuStreamDestroy_v2", "cuStreamCreate",
+    "cuLaunchHostFunc_v2",  // known to this CUPTI, but not to this driver
 };
 enum { count = sizeof names / sizeof *names };
 
@@ -47,7 +48,7 @@ int cuptiUnsubscribe(void *subscriber) {
 }
 
 int cuptiEnableCallback(uint32_t on, void *subscriber, int domain, uint32_t id) {
-  if (domain != 1 || id >= count) return 1;
+  if (domain != 1 || id >= count - 1) return 1;
   enabled[id] = on;
   return 0;
 }

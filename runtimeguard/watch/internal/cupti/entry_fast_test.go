@@ -1,0 +1,26 @@
+//go:build linux && amd64 && !purego
+
+package cupti
+
+import (
+	"testing"
+
+	"github.com/ebitengine/purego"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
+)
+
+// If this fails on a new release of Go, the watcher is still right, but slower.
+func TestUnwindRemembersStacks(t *testing.T) {
+	var stacks []*event.Stack
+	callback := purego.NewCallback(func() { stacks = append(stacks, unwind()) })
+	for range 2 {
+		purego.SyscallN(callback)
+		purego.SyscallN(callback)
+	}
+	assert.Same(t, stacks[0], stacks[2])
+	assert.Same(t, stacks[1], stacks[3])
+	assert.NotSame(t, stacks[0], stacks[1])
+	assert.NotSame(t, unwind(), unwind(), "outside a callback there is nothing to go by")
+}

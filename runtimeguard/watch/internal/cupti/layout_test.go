@@ -1,0 +1,220 @@
+package cupti
+
+import (
+	"fmt"
+	"os"
+	osexec "os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
+)
+
+const metaHeader = "generated_cuda_meta.h"
+
+// headers returns the compiler's flags for CUDA's and CUPTI's headers, and the text
+// of the one that declares the parameter structs.
+func headers(t *testing.T) (flags []string, meta string) {
+	for _, root := range []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), os.Getenv("CONDA_PREFIX"), "/usr/local/cuda"} {
+		dirs, _ := filepath.Glob(filepath.Join(root, "targets", "*", "include"))
+		flags = nil
+		for _, dir := range append(dirs, filepath.Join(root, "include"), filepath.Join(root, "extras", "CUPTI", "include")) {
+			flags = append(flags, "-I"+dir)
+			if text, err := os.ReadFile(filepath.Join(dir, metaHeader)); err == nil && root != "" {
+				meta = string(text)
+			}
+		}
+		if meta != "" {
+			return flags, meta
+		}
+	}
+	t.Skip("no CUPTI headers: set CUDA_HOME to a toolkit that has " + metaHeader)
+	return nil, ""
+}
+
+var (
+	paramsStruct = regexp.MustCompile(`(?s)typedef struct (\w+)_params_st \{(.*?)\}`)
+	memberName   = regexp.MustCompile(`(\w+);`)
+)
+
+// cTypes gives the types that a parameter of each kind may have.
+var cTypes = map[kind]string{
+	stream: "CUstream", cudaEvent: "CUevent", graph: "CUgraph", child: "CUgraph", exec: "CUgraphExec",
+	node: "CUgraphNode", context: "CUcontext", address: "CUdeviceptr,void*,const void*", size: "size_t", height: "size_t",
+	mode: "CUstreamCaptureMode", flags: "unsigned", lent: "CUgraph*", lentAny: "CUgraphNodeParams*", pitch: "size_t*",
+	modePointer: "CUstreamCaptureMode*", launch: "const CUlaunchConfig*", copy2D: "const CUDA_MEMCPY2D*",
+	copy3D: "const CUDA_MEMCPY3D*,const CUDA_MEMCPY3D_PEER*", memset: "const CUDA_MEMSET_NODE_PARAMS*",
+	nodeParams: "CUgraphNodeParams*",
+	out:        "CUstream*,CUevent*,CUgraph*,CUgraphExec*,CUgraphNode*,CUdeviceptr*,void**,CUgraphConditionalHandle*",
+}
+
+// TestLayoutsMatchHeaders has the C compiler assert every offset, size and type that is read.
+func TestLayoutsMatchHeaders(t *testing.T) {
+	includes, meta := headers(t)
+	if _, err := osexec.LookPath("cc"); err != nil {
+		t.Skip("no C compiler")
+	}
+	var c strings.Builder
+	check := func(format string, args ...any) {
+		fmt.Fprintf(&c, "_Static_assert(%s, %[1]q);\n", fmt.Sprintf(format, args...))
+	}
+	c.WriteString("#include <stddef.h>\n#include <cupti.h>\n#define M(s, m) ((s *)0)->m\n")
+
+	checked := map[string]bool{}
+	for _, s := range paramsStruct.FindAllStringSubmatch(meta, -1) {
+		name, _ := event.CutPerThread(s[1])
+		signature, watched := signatures()[name]
+		if !watched {
+			continue
+		}
+		checked[name] = true
+		members, fields := memberName.FindAllStringSubmatch(s[2], -1), parameters(signature)
+		require.GreaterOrEqual(t, len(members), len(fields), name)
+		for i, f := range fields {
+			member := fmt.Sprintf("%s_params, %s", s[1], members[i][1])
+			check("offsetof(%s) == %d && sizeof(M(%[1]s)) == %[3]d", member, f.offset, f.kind.size())
+			if types, typed := cTypes[f.kind]; typed {
+				check("_Generic(M(%s), %s: 1, default: 0)", member, strings.ReplaceAll(types, ",", ": 1, "))
+			}
+		}
+	}
+	for name, signature := range signatures() {
+		if !checked[name] && signature != "" {
+			t.Logf("%s is not in these headers", name)
+		}
+	}
+	require.Greater(t, len(checked), len(signatures())*4/5)
+
+	var data callbackData
+	for member, offset := range map[string]uintptr{
+		"CUpti_CallbackData, callbackSite":        unsafe.Offsetof(data.site),
+		"CUpti_CallbackData, functionParams":      unsafe.Offsetof(data.params),
+		"CUpti_CallbackData, functionReturnValue": unsafe.Offsetof(data.result),
+		"CUpti_CallbackData, context":             unsafe.Offsetof(data.context),
+		"CUpti_CallbackData, correlationData":     unsafe.Offsetof(data.correlation),
+		"CUlaunchConfig, hStream":                 launchStream,
+		"CUDA_MEMSET_NODE_PARAMS, dst":            0,
+		"CUgraphNodeParams, type":                 0,
+		"CUgraphNodeParams, memcpy.copyParams":    nodeCopyParams,
+		"CUgraphNodeParams, memset.dst":           nodeUnion,
+		"CUgraphNodeParams, graph.graph":          nodeUnion,
+	} {
+		check("offsetof(%s) == %d", member, offset)
+	}
+	for end, offset := range map[string]uintptr{
+		"CUDA_MEMCPY2D, src": copy2DSourceType, "CUDA_MEMCPY2D, dst": copy2DTargetType,
+		"CUDA_MEMCPY3D, src": copy3DSourceType, "CUDA_MEMCPY3D, dst": copy3DTargetType,
+		"CUDA_MEMCPY3D_PEER, src": copy3DSourceType, "CUDA_MEMCPY3D_PEER, dst": copy3DTargetType,
+	} {
+		check("offsetof(%sMemoryType) == %d", end, offset)
+		check("offsetof(%sHost) == %d", end, offset+copyHost)
+		check("offsetof(%sDevice) == %d", end, offset+copyDevice)
+	}
+	for name, value := range map[string]int{
+		"CUPTI_API_ENTER": 0, "CUPTI_CB_DOMAIN_DRIVER_API": driverDomain, "CUPTI_ERROR_NOT_INITIALIZED": errNotInitialized,
+		"CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED": errSubscribed,
+
+		"CU_MEMORYTYPE_HOST": memoryHost, "CU_MEMORYTYPE_DEVICE": memoryDevice, "CU_MEMORYTYPE_UNIFIED": memoryUnified,
+		"CU_GRAPH_NODE_TYPE_MEMCPY": nodeCopy, "CU_GRAPH_NODE_TYPE_MEMSET": nodeSet,
+		"CU_GRAPH_NODE_TYPE_GRAPH": nodeChild, "CU_GRAPH_NODE_TYPE_CONDITIONAL": nodeConditional,
+		"CU_EVENT_RECORD_EXTERNAL": event.External, "CU_EVENT_WAIT_EXTERNAL": event.External,
+
+		"CUDA_ERROR_NOT_READY": event.NotReady, "CUDA_ERROR_CAPTURED_EVENT": event.Captured,
+		"CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED": event.Unsupported, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED": event.Invalidated,
+		"CUDA_ERROR_STREAM_CAPTURE_MERGE": event.Merge, "CUDA_ERROR_STREAM_CAPTURE_UNJOINED": event.Unjoined,
+		"CUDA_ERROR_STREAM_CAPTURE_ISOLATION": event.Isolation, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT": event.Implicit,
+	} {
+		check("%s == %d", name, value)
+	}
+	check("CUPTI_DRIVER_TRACE_CBID_SIZE <= %d", maxCallbacks)
+
+	cc := osexec.Command("cc", append(includes, "-fsyntax-only", "-w", "-x", "c", "-")...)
+	cc.Stdin = strings.NewReader(c.String())
+	text, err := cc.CombinedOutput()
+	require.NoError(t, err, "%s", text)
+	t.Logf("%d assertions over %d calls", strings.Count(c.String(), "_Static_assert"), len(checked))
+}
+
+// A handle made behind the watcher's back could be taken for a destroyed one with the same value.
+func TestEverySourceOfHandlesIsWatched(t *testing.T) {
+	_, meta := headers(t)
+	yields := regexp.MustCompile(`\bCU(stream|event|graph|graphExec) \*`)
+	for _, s := range paramsStruct.FindAllStringSubmatch(meta, -1) {
+		name, _ := event.CutPerThread(s[1])
+		if yields.MatchString(s[2]) && !strings.HasSuffix(name, "NodeGetEvent") { // which gives back the caller's own
+			assert.Regexp(t, `\*out|\*lent`, signatures()[name], name)
+		}
+	}
+}
+
+func TestSignaturesAgreeWithTheTableOfCalls(t *testing.T) {
+	roles := map[cudaapi.Role]kind{
+		cudaapi.Stream: stream, cudaapi.Event: cudaEvent, cudaapi.Graph: graph, cudaapi.Exec: exec,
+		cudaapi.Mode: mode, cudaapi.Flags: flags,
+	}
+	bases := map[string]bool{}
+	for name, signature := range signatures() {
+		for word := range strings.FieldsSeq(signature) {
+			require.Contains(t, kinds, word, name)
+		}
+		base, _, _ := strings.Cut(name, "_")
+		bases[base] = true
+		if base != "cuEventElapsedTime" {
+			assert.NotEqual(t, cudaapi.OpNone, event.Lookup(name).Op, name)
+		}
+		call, _ := cudaapi.Lookup(name)
+		fields := parameters(signature)
+		for i, role := range []byte(call.Roles) {
+			if k, ok := roles[cudaapi.Role(role)]; ok && name != "cuStreamBeginCapture" { // its first version has no mode
+				require.Less(t, i, len(fields), name)
+				assert.Equal(t, k, fields[i].kind, "%s, parameter %d", name, i)
+			}
+		}
+	}
+	for _, name := range cudaapi.Names() {
+		if strings.HasPrefix(name, "cu") && !strings.HasPrefix(name, "cuda") && name != "cuStreamIsCapturing" {
+			assert.True(t, bases[name], "%s is not watched", name)
+		}
+	}
+}
+
+func TestDecode(t *testing.T) {
+	words := func(w ...uint64) unsafe.Pointer { return unsafe.Pointer(&append(w, make([]uint64, 32)...)[0]) }
+	type params struct {
+		first, second unsafe.Pointer
+		rest          [3]uint64
+		last          unsafe.Pointer
+	}
+	// A copy node from host address 0xa to device address 0xb.
+	copyNode := words(nodeCopy, 0, 0, 0, 0, 0, 0, 0, memoryHost, 0xa, 0xbad, 0, 0, 0, 0, 0, 0, 0, 0, memoryDevice, 0xbad, 0xb)
+	for _, c := range []struct {
+		name      string
+		params    unsafe.Pointer
+		succeeded bool
+		want      event.Call
+	}{
+		{"cuLaunchKernel_ptsz", words(1, 2, 3, 4, 5, 0x50), false, event.Call{Stream: 0x50}},
+		{"cuLaunchKernelEx", unsafe.Pointer(&params{first: words(1, 2, 3, 4, 0x50)}), false, event.Call{Stream: 0x50}},
+		{"cuLaunchKernelEx", words(), false, event.Call{}},
+		{"cuMemsetD8Async", words(0xa, 7, 4, 0x50), false, event.Call{Stream: 0x50, Memory: []uint64{0xa}}},
+		{"cuMemAllocPitch_v2", unsafe.Pointer(&params{words(0xa), words(512), [3]uint64{16, 3}, nil}), true, event.Call{Out: 0xa, Size: 1536}},
+		{"cuMemAllocPitch_v2", unsafe.Pointer(&params{words(0xa), words(512), [3]uint64{16, 3}, nil}), false, event.Call{}},
+		{"cuGraphAddNode_v2", unsafe.Pointer(&params{last: copyNode}), false, event.Call{Memory: []uint64{0xa, 0xb}}},
+		{"cuGraphAddNode_v2", unsafe.Pointer(&params{last: words(nodeChild, 0, 0x60)}), false, event.Call{Child: 0x60}},
+		{"cuGraphAddNode_v2", unsafe.Pointer(&params{last: words(nodeConditional)}), true, event.Call{Lent: event.AnyGraph}},
+		{"cuStreamQuery", nil, false, event.Call{}},
+	} {
+		var got event.Call
+		layoutOf(c.name).decode(&got, c.params, c.succeeded)
+		assert.Equal(t, c.want, got, c.name)
+	}
+	assert.Nil(t, layoutOf("cuMemAlloc"), "the 32-bit version has another layout")
+	assert.Nil(t, layoutOf("cuCtxGetCurrent"))
+}
