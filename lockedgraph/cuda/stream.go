@@ -63,6 +63,9 @@ func (d *device) captureInfo(stream uintptr) (status driver.CaptureStatus, id ui
 }
 
 func (d *device) ThreadExchangeStreamCaptureMode(mode driver.CaptureMode) (driver.CaptureMode, error) {
+	if mode < driver.ModeGlobal || mode > driver.ModeRelaxed { // the driver would take it
+		return 0, invalid(cuThreadExchangeStreamCaptureMode, "there is no such mode as "+mode.String())
+	}
 	f := newFrame()
 	defer f.free()
 	if err := d.run(f, cuThreadExchangeStreamCaptureMode, noStream, f.inOut(0, uint64(uint32(mode)))); err != nil {

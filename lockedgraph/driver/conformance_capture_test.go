@@ -199,10 +199,16 @@ func TestConformCapture(t *testing.T) {
 			r.must(r.ModuleGetFunction(module, "add"))
 			r.end(s)
 		},
-		"unloading a module is harmless": func(r *rig) {
+		"unloading a module breaks the thread's own capture": func(r *rig) {
+			s, module := r.stream(), r.own(r.must(r.ModuleLoadData(gputest.PTX)), r.ModuleUnload)
+			r.begin(s)
+			r.fails(driver.ErrStreamCaptureUnsupported, r.ModuleUnload(module))
+			r.fails(driver.ErrStreamCaptureInvalidated, second(r.StreamEndCapture(s)))
+		},
+		"unloading a module is harmless from a relaxed thread": func(r *rig) {
 			s, module := r.stream(), r.must(r.ModuleLoadData(gputest.PTX))
 			r.begin(s)
-			r.ok(r.ModuleUnload(module))
+			r.inMode(driver.ModeRelaxed, func() { r.fails(0, r.ModuleUnload(module)) })
 			r.end(s)
 		},
 	})

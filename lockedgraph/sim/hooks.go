@@ -44,7 +44,7 @@ func addHook[F any](d *Driver, list *[]*F, f F) (stop func()) {
 	}
 }
 
-// Observe calls f on entry to every driver call and on exit from it, until stop
+// Observe calls f on entry to and exit from every driver call that begins before stop
 // is called. f runs on the calling goroutine with no lock held, so perhaps on
 // several at once. While it blocks on entry, the call is in flight.
 func (d *Driver) Observe(f func(Call)) (stop func()) { return addHook(d, &d.hooks.observers, f) }

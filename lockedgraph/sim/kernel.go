@@ -140,7 +140,7 @@ func (d *Driver) ModuleLoadData(image []byte) (uintptr, error) {
 
 // ModuleUnload implements [driver.Driver].
 func (d *Driver) ModuleUnload(handle uintptr) error {
-	return d.release(&Call{Name: "cuModuleUnload"}, func() error {
+	return d.releaseByMode(&Call{Name: "cuModuleUnload"}, func() error {
 		m, err := d.modules.remove(handle)
 		if err != nil {
 			return err
