@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/graphvet/graphvet/internal/finding"
+	"github.com/graphvet/graphvet/internal/standalone"
+)
+
+func TestProgress(t *testing.T) {
+	show := func(duration time.Duration) string {
+		var out strings.Builder
+		synctest.Test(t, func(*testing.T) {
+			p := startProgress(&out, 24)
+			p.set("reading a/very/long/path")
+			time.Sleep(duration)
+			p.stop()
+		})
+		return out.String()
+	}
+	assert.Empty(t, show(progressDelay/2))
+	assert.Equal(t, eraseLine+"graphvet: 1s, reading a"+eraseLine, show(progressDelay+progressInterval/2))
+}
+
+func TestAFailedPackageIsAnErrorWhateverTheFlags(t *testing.T) {
+	report := &standalone.Report{Skipped: []standalone.Skipped{
+		{Kind: standalone.Failed, Package: "p", Reason: "package not analysed: boom\x1b[2J"},
+	}}
+	var stdout, stderr strings.Builder
+	assert.Equal(t, exitError, command{&stdout, &stderr}.account(&checkFlags{allowIncomplete: true}, report))
+	assert.Contains(t, stderr.String(), "graphvet: p: package not analysed: boom")
+	assert.NotContains(t, stderr.String(), "\x1b")
+
+	require.NoError(t, writeVetJSON(&stdout, report))
+	assert.JSONEq(t, `{"p": {"graphvet": {"error": "package not analysed: boom\u001b[2J"}}}`, stdout.String())
+}
+
+func TestManySkipsAreCounted(t *testing.T) {
+	report := new(standalone.Report)
+	for i := range maxSkipsShown + 5 {
+		report.Skipped = append(report.Skipped, standalone.Skipped{Kind: standalone.Broken, Pos: finding.Position{File: "a.go", Line: i + 1}, Reason: "broken"})
+	}
+	var stderr strings.Builder
+	assert.Equal(t, exitIncomplete, command{stderr: &stderr}.account(new(checkFlags), report))
+	assert.Equal(t, maxSkipsShown, strings.Count(stderr.String(), ": broken\n"))
+	assert.Contains(t, stderr.String(), "and 5 more")
+	assert.Contains(t, stderr.String(), fmt.Sprintf("incomplete in %d places", maxSkipsShown+5))
+}
