@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
@@ -44,6 +45,10 @@ func (d *Driver) release(c *Call, body func() error) error { return d.doOr(c, bo
 
 // doOr runs body or, if the call is made to fail, onFault.
 func (d *Driver) doOr(c *Call, body, onFault func() error) error {
+	// A C call keeps its thread. Were this one to lose it, the thread's state could
+	// become another goroutine's before the call has read it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	h, err := d.enter(c)
 	err = d.perform(c, h, err, body, onFault)
 

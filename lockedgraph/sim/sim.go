@@ -12,6 +12,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 
@@ -136,6 +137,8 @@ func (d *Driver) RestoreCurrent(previous uintptr) error {
 // IsCurrent reports whether the device's context is current on the calling thread,
 // as another binding would need it to be.
 func (d *Driver) IsCurrent() bool {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.threads[threadID()].context == d.context

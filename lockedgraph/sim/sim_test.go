@@ -144,6 +144,21 @@ func TestHostFunctionMayNotCall(t *testing.T) {
 	assert.ErrorContains(t, err, "host function")
 }
 
+func TestABusyCallerIsNotTakenForAKernel(t *testing.T) {
+	s := newScene()
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for range 2000 {
+				stream := must(s.StreamCreate(driver.StreamNonBlocking))
+				assert.NoError(t, errors.Join(s.Enqueue(stream, runtime.Gosched), s.StreamDestroy(stream)))
+			}
+		})
+	}
+	wg.Wait()
+	require.NoError(t, s.CtxSynchronize())
+}
+
 func TestGoexitInAKernelHangsNobody(t *testing.T) {
 	s, ran := newScene(), false
 	require.NoError(t, s.Enqueue(s.stream, runtime.Goexit))
