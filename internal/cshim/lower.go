@@ -217,7 +217,7 @@ func (f *function) lower() {
 		l.pos = f.body
 		l.statement()
 	})
-	f.out.Pos, f.out.Locals, f.out.Body = u.reader.pos(f.at), l.locals, ir.Expr(ir.Block, l.out...)
+	f.out.Pos, f.out.Locals, f.out.Body = u.pos(f.at), l.locals, ir.Expr(ir.Block, l.out...)
 	l.checkJumps(f.out.Body, map[int64]bool{})
 }
 
