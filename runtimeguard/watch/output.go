@@ -73,7 +73,7 @@ func (w *Watcher) notice(err error) {
 		w.blind = err
 	}
 	if w.ledger != nil {
-		w.ledger.Notice(err.Error(), blind) // the command prints it, where go test does not hide it
+		w.ledger.Notice(err.Error(), blind)
 		return
 	}
 	fmt.Fprintf(w.options.Output, "graphvet watch: %v\n", err)

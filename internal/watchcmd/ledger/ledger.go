@@ -45,6 +45,9 @@ type Settings struct {
 	Deadline time.Duration
 	Ignore   []string
 	Halt     bool
+	// Announce has notices printed at once. Otherwise the command prints them at the
+	// end, since go test hides the output of a package that passes.
+	Announce bool
 }
 
 // Prepare readies an empty folder for one program and its child processes.

@@ -16,6 +16,8 @@ const maxOpen = 4096
 
 // Writer is one process's end of the ledger. It is never closed.
 type Writer struct {
+	announce bool
+
 	mu    sync.Mutex
 	log   *json.Encoder
 	slots []slot          // mapped, so that a capture costs no system call
@@ -42,12 +44,15 @@ func Join(dir string) (*Writer, Settings, error) {
 		return nil, settings, err
 	}
 	slots := unsafe.Slice((*slot)(unsafe.Pointer(&memory[0])), maxOpen)
-	return &Writer{log: json.NewEncoder(log), slots: slots, sites: map[uint64]bool{}}, settings, nil
+	return &Writer{announce: settings.Announce, log: json.NewEncoder(log), slots: slots, sites: map[uint64]bool{}}, settings, nil
 }
 
 func (w *Writer) write(r record) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.announce && r.Notice != "" {
+		fmt.Fprintf(os.Stderr, "graphvet watch: %s\n", r.Notice)
+	}
 	err := w.log.Encode(r)
 	if err == nil {
 		return
