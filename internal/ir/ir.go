@@ -20,19 +20,22 @@ const (
 	Index             // the address of element Kids[1] of the array, slice or map Kids[0]
 	Member            // field Str of the struct value Kids[0]
 	Struct            // a struct value; each of Kids is a Member whose Kids[0] is that field's value
-	New               // the address of a new Go object that holds Kids[0]; Int is an ObjectKind
+	New               // the address of a new Go object that holds Kids[0]
 	Len               // the length of the slice Kids[0]
 	Append            // the slice Kids[0] with Kids[1:] added
 	Eq                // Kids[0] == Kids[1]
 	Less              // Kids[0] < Kids[1]
 	Not               // !Kids[0]
 	Add               // Kids[0] + Kids[1]
-	FuncRef           // the function Str; Kids are the addresses of its captured variables
-	Method            // the method value Str, bound to the receiver Kids[0]; see Call for Str and Int
+	FuncRef           // the function Str; Kids are the addresses of its captured variables, or its receiver
+	Method            // method Str of the interface value Kids[0]; Kids[1] is the interface, as a Text
 	Box               // Kids[0] inside an interface, with the dynamic type Str
-	Is                // whether the interface value Kids[0] has the dynamic type Str
+	Is                // whether the interface value Kids[0] has the dynamic type Str, or implements the interface Kids[1]
 	Proc              // the address of the CUDA entry point Str
 	Failure           // an error that is not nil
+	And               // Kids[0] && Kids[1]
+	Slice             // a new slice, array or map of length Kids[0]; Kids[1:] are keys and elements in turn
+	Chan              // a new channel of capacity Kids[0]
 )
 
 // Statements.
@@ -56,8 +59,31 @@ const (
 // A Call has three Kids: the callee, a Block of arguments, and a Block of the
 // addresses that take the results. The callee is a Proc for a CUDA call, a
 // FuncRef for a known function, a Method for a call through an interface, and
-// any other expression for a function value. Str is the source text of the
-// receiver or first argument, for messages, and Int holds CallFlags.
+// any other expression for a function value. Str is the callee's source text,
+// for messages.
+
+// The bits in the Int of a Call.
+const (
+	Variadic     = 1 << iota // the last argument is a slice of the variadic arguments
+	RawVariadic              // and they are machine words
+	YieldsError              // the last result is an error
+	YieldsBool               // the only result is a bool
+	YieldsProc               // the first result could hold an entry point
+	Parameter                // the callee is a parameter of the calling function
+	Callback                 // the callee is a function value that looks like Go code, not like a C entry point
+	OutsideWorld             // the callee is in the standard library or in C, and keeps no Go pointer
+)
+
+// The meanings of Int in other nodes.
+const (
+	Declares    = 1 // Store: the variable is a new one, as in each turn of a loop; Pos may be its last use
+	Wrapped     = 1 // Field, Member: a raw value in a small struct, which only wraps it
+	ProcTable   = 1 // Index: the elements could hold entry points
+	Transparent = 1 // Box: for a type parameter, so that a zero value stays zero
+	ErrorValue  = 1 // Unknown: an error
+	Unrolled    = 1 // Loop: over a slice, so that it is run in full when its length is known
+	UntilClosed = 1 // Receive: of a range loop
+)
 
 // Node is one expression or statement.
 type Node struct {
@@ -85,8 +111,13 @@ type Func struct {
 	Results  int
 	Locals   int // how many in all
 	Flags    FuncFlags
-	Body     *Node // a Block
+	Receiver string // the type of its receiver, without a star
+	Yields   string // the type of its first result, if that is a named type or points to one
+	Body     *Node  // a Block
 }
+
+// LiteralIn starts the Short of a function literal; its declaration's follows.
+const LiteralIn = "a function literal in "
 
 // FuncFlags describe a Func.
 type FuncFlags uint16
@@ -99,6 +130,10 @@ const (
 	InTest                             // declared in a _test.go file
 	ReturnsError                       // its last result is an error
 	ReturnsBool                        // its last result is a bool
+	ReturnsRef                         // its last result is a pointer, a function or an interface
+	Handler                            // it has the signature of an HTTP handler
+	OnMainThread                       // it runs pinned: init, or main after an init that pins
+	Main                               // the process ends with it
 )
 
 // Expr returns a node with the given operands.
@@ -146,6 +181,7 @@ var opNames = map[Op]string{
 	Field: "field", Index: "index", Member: "member", Struct: "struct", New: "new", Len: "len",
 	Append: "append", Eq: "eq", Less: "less", Not: "not", Add: "add", FuncRef: "func",
 	Method: "method", Box: "box", Is: "is", Proc: "proc", Failure: "failure",
+	And: "and", Slice: "slice", Chan: "chan",
 	Block: "block", Store: "store", If: "if", Loop: "loop", Jump: "jump", Return: "return",
 	Call: "call", Go: "go", Defer: "defer", Send: "send", Receive: "receive", Select: "select",
 	Panic: "panic", Exit: "exit",

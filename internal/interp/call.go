@@ -1,0 +1,320 @@
+package interp
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/internal/ir"
+	"github.com/graphvet/graphvet/internal/program"
+)
+
+// smallCost is the cost up to which a function with no effects is run for its results.
+const smallCost = 40
+
+func (r *run) callStatement(n *ir.Node, st *state) []*state {
+	var out []*state
+	for _, end := range r.invoke(st, n, r.eval(st, n.Kids[0]), r.evalAll(st, n.Kids[1].Kids)) {
+		if end.panicked != nil {
+			r.leave(end, n)
+			continue
+		}
+		for i, to := range n.Kids[2].Kids {
+			if i < len(end.results) {
+				r.assign(end, to, end.results[i], false)
+			} else {
+				r.assign(end, to, r.unknownResult(n, i), false)
+			}
+		}
+		end.results = nil
+		out = append(out, end)
+	}
+	return out
+}
+
+func (r *run) unknownResult(n *ir.Node, i int) *Value {
+	if n.Int&ir.YieldsError != 0 && i == len(n.Kids[2].Kids)-1 {
+		return r.fresh(n, i, errorish)
+	}
+	return r.fresh(n, i, stateful|vague)
+}
+
+// returns is the outcome of a call with one path.
+func returns(st *state, results ...*Value) []*state {
+	st.results = results
+	return []*state{st}
+}
+
+// invoke makes the call n of callee. Results that its states lack are unknown.
+func (r *run) invoke(st *state, n *ir.Node, callee *Value, args []*Value) []*state {
+	callee = callee.identity()
+	var out []*state
+	if r.mayPanic(st, n, callee) {
+		site, aborted := r.site(n), st.clone()
+		aborted.panicked = &site
+		out = append(out, aborted)
+	}
+	switch callee.kind {
+	case proc:
+		if call, ok := cudaapi.Lookup(callee.s); !ok {
+			return r.opaque(st, n, callee, args)
+		} else if len(args) == 0 && call.Roles != "" {
+			return returns(st, callee) // a lazy lookup
+		} else {
+			return r.cuda(st, n, call, r.spread(st, n, args))
+		}
+	case closure:
+		return append(out, r.callFunction(st, n, callee, slices.Concat(callee.list, args))...)
+	case method:
+		return append(out, r.callMethod(st, n, callee, args)...)
+	case choice:
+		for _, alt := range callee.list {
+			if !alt.isZero() {
+				path := st.clone()
+				path.facts = path.facts.put(callee.id, alt)
+				out = append(out, r.invoke(path, n, alt, args)...)
+			}
+		}
+		return r.merge(out)
+	}
+	return append(out, r.opaque(st, n, callee, args)...)
+}
+
+// mayPanic reports whether the call is of a callback, in a capture. Its author
+// cannot know that the callback will return.
+func (r *run) mayPanic(st *state, n *ir.Node, callee *Value) bool {
+	if len(st.open) == 0 || r.unwinding != nil || n.Op != ir.Call || callee.kind == proc {
+		return false
+	}
+	ownCapture := st.open[len(st.open)-1].Begin.Seq > r.frame.start
+	return callee.kind == param || ownCapture && (n.Int&ir.Parameter != 0 || n.Int&ir.Callback != 0 && callee.traits&fromParam != 0)
+}
+
+// spread replaces the slice of variadic arguments with its elements.
+func (r *run) spread(st *state, n *ir.Node, args []*Value) []*Value {
+	if n.Int&ir.Variadic == 0 || len(args) == 0 {
+		return args
+	}
+	rest, _ := r.elements(st, args[len(args)-1], 32)
+	return slices.Concat(args[:len(args)-1], rest)
+}
+
+func (r *run) callFunction(st *state, n *ir.Node, callee *Value, args []*Value) []*state {
+	if out, ok := r.trampoline(st, n, callee, args); ok {
+		return out
+	}
+	fn := r.prog.Func(callee.s)
+	if fn == nil {
+		if out, ok := r.library(st, n, callee.s, args); ok {
+			return out
+		}
+		return r.opaque(st, n, callee, args)
+	}
+	if r.active[fn] > 0 && (r.active[fn] > 2 || !r.givenWork(st, args[min(fn.Captured, len(args)):])) {
+		return r.opaque(st, n, callee, args)
+	}
+	effects, cost := r.prog.Effects(fn), r.prog.Cost(fn)
+	switch {
+	case effects.Has(program.Dynamic|program.Spawns|program.Signals) && r.givenWork(st, args):
+	case cost <= smallCost:
+	case !r.wants(st, effects):
+		return r.opaque(st, n, callee, args)
+	case cost > program.InlineLimit && fn.Captured == 0:
+		if r.summarisingNow[fn] {
+			return r.opaque(st, n, callee, args)
+		}
+		if s := r.summary(fn); s != nil {
+			return r.apply(st, n, s, args)
+		}
+	}
+	return r.enter(st, n, fn, args)
+}
+
+// wants reports whether a function with the effects could change a verdict now.
+func (r *run) wants(st *state, effects program.Effects) bool {
+	return effects.Has(program.CUDA|program.Lends) ||
+		effects.Has(program.Panics) && len(st.open) > 0 ||
+		effects.Has(program.Locks|program.Signals|program.Spawns) && r.concurrent
+}
+
+// givenWork reports whether an argument is a function that makes CUDA calls, or holds one.
+func (r *run) givenWork(st *state, args []*Value) bool {
+	return r.carries(st, args, program.CUDA|program.Lends, 0)
+}
+
+func (r *run) carries(st *state, values []*Value, effects program.Effects, depth int) bool {
+	return depth < 3 && slices.ContainsFunc(values, func(v *Value) bool {
+		switch v = v.identity(); v.kind {
+		case closure:
+			return r.prog.EffectsOf(v.s).Has(effects) || r.carries(st, v.list, effects, depth+1)
+		case aggregate:
+			return r.carries(st, v.list, effects, depth+1)
+		case object:
+			c := st.heap.get(v.id)
+			first, _ := r.elements(st, v, maxTracked)
+			return c != nil && r.carries(st, append(first, c.val), effects, depth+1)
+		}
+		return false
+	})
+}
+
+// getterPrefix starts the operation of a value that a getter returned.
+const getterPrefix = "get "
+
+// maxDispatch is how many wrappers deep a call through an interface is followed without entering a function.
+const maxDispatch = 8
+
+func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*state {
+	recv := m.a.present()
+	if r.dispatching++; r.dispatching > maxDispatch+r.frame.Depth {
+		r.dispatching--
+		return r.opaque(st, n, m, args)
+	}
+	defer func() { r.dispatching-- }()
+	if recv.kind == choice && slices.ContainsFunc(recv.list, func(alt *Value) bool { return alt.kind == box }) && r.dynamicType(st, recv) == "" {
+		return r.callEach(st, n, m, recv, args)
+	}
+	dynamic := r.dynamicType(st, recv)
+	if t := r.prog.Type(dynamic); t != nil {
+		return r.callOn(st, n, m, t, dynamic[0] == '*', args)
+	}
+	if out, ok := r.libraryMethod(st, n, m, dynamic, args); ok {
+		return out
+	}
+	all := r.prog.Implementations(r.frame.Func.Unit, m.s, m.b.s)
+	if len(all) == 1 && dynamic == "" {
+		return r.callOn(st, n, m, all[0], all[0].Pointer, args)
+	}
+	var out []*state
+	for _, t := range r.prog.Candidates(r.frame.Func.Unit, m.s, m.b.s) {
+		if dynamic != "" || !r.prog.EffectsOf(program.MethodOf(t, m.s).Str).Has(program.CUDA) {
+			continue
+		}
+		path, name := st.clone(), t.Name
+		if t.Pointer {
+			name = "*" + name
+		}
+		path.facts = path.facts.put(r.name("type", recv, nil).id, r.intern(valueKey{kind: text, s: name}, 0))
+		r.addDoubt(path, OnState, nil)
+		path.doubts.depth++
+		for _, end := range r.callOn(path, n, m, t, t.Pointer, args) {
+			end.doubts = st.doubts
+			out = append(out, end)
+		}
+	}
+	switch {
+	case len(out) > 0:
+		return r.merge(out)
+	case len(args) == 0 && len(all) > 0 && !slices.ContainsFunc(all, func(t *ir.Type) bool { return !r.isGetter(program.MethodOf(t, m.s).Str) }):
+		return returns(st, r.intern(valueKey{kind: derived, s: getterPrefix + m.s, a: recv}, recv.traits|stateful))
+	}
+	return r.opaque(st, n, m, args)
+}
+
+// callEach calls a method on each value that an interface may hold, and
+// remembers which, so that the next call on that path agrees.
+func (r *run) callEach(st *state, n *ir.Node, m, recv *Value, args []*Value) (out []*state) {
+	if chosen := st.facts.get(r.name("chosen", recv, nil).id); chosen != nil && chosen.kind != failure {
+		return r.callMethod(st, n, r.intern(valueKey{kind: method, s: m.s, a: chosen, b: m.b}, 0), args)
+	}
+	for _, alt := range recv.list {
+		if !alt.isZero() {
+			path := st.clone()
+			path.facts = path.facts.put(r.name("chosen", recv, nil).id, alt)
+			out = append(out, r.callEach(path, n, m, recv, args)...)
+		}
+	}
+	return r.merge(out)
+}
+
+// callOn calls the method m of the type t.
+func (r *run) callOn(st *state, n *ir.Node, m *Value, t *ir.Type, pointer bool, args []*Value) []*state {
+	target := program.MethodOf(t, m.s)
+	if target == nil {
+		return r.opaque(st, n, m, args)
+	}
+	self := m.a.identity()
+	if !pointer {
+		self = r.allocate(st, n, -1, self)
+	}
+	return r.invoke(st, n, r.bindTo(st, target, self), args)
+}
+
+// bindTo evaluates the callee of an ir.Impl.
+func (r *run) bindTo(st *state, n *ir.Node, self *Value) *Value {
+	switch n.Op {
+	case ir.Load:
+		if n.Kids[0].Op == ir.Local {
+			return self
+		}
+		return r.load(st, r.bindTo(st, n.Kids[0], self))
+	case ir.Field:
+		return r.field(r.bindTo(st, n.Kids[0], self), n.Str, n.Int)
+	case ir.FuncRef:
+		return r.closure(n.Str, r.bindTo(st, n.Kids[0], self))
+	case ir.Method:
+		return r.intern(valueKey{kind: method, s: n.Str, a: r.bindTo(st, n.Kids[0], self), b: r.eval(st, n.Kids[1])}, 0)
+	}
+	return r.fresh(n, 0, stateful|vague)
+}
+
+// isGetter reports whether the function only hands out something that its receiver holds.
+func (r *run) isGetter(name string) bool {
+	fn := r.prog.Func(name)
+	if fn == nil || fn.Results != 1 || r.prog.Effects(fn).Has(^program.Dynamic) || r.prog.Cost(fn) > smallCost {
+		return false
+	}
+	getter := true
+	fn.Body.Walk(func(n *ir.Node) {
+		getter = getter && n.Op != ir.New && n.Op != ir.Slice && (n.Op != ir.Store || n.Kids[0].Op == ir.Local)
+	})
+	return getter
+}
+
+// opaque stands in for a call that is not followed.
+func (r *run) opaque(st *state, n *ir.Node, callee *Value, args []*Value) []*state {
+	if out, ok := r.binder(st, n, args); ok {
+		return out
+	}
+	if callee.kind == method {
+		args = append([]*Value{callee.a}, args...)
+	}
+	if callee.kind == closure && r.prog.EffectsOf(callee.s).Has(program.Ends) || r.carries(st, args, program.Ends, 0) {
+		r.loseTrack(st)
+	}
+	r.collectHandlers(st, n, callee, args)
+	for _, v := range r.spread(st, n, args) {
+		r.havoc(st, v, 0)
+		if n.Int&ir.OutsideWorld == 0 || strings.Contains(callee.s, "sync") {
+			r.kept = append(r.kept, v)
+			r.forgetMarks(st, v)
+		}
+	}
+	results := make([]*Value, len(n.Kids[2].Kids))
+	for i := range results {
+		results[i] = r.unknownResult(n, i)
+		if strings.Contains(callee.s, "time.") {
+			results[i] = r.fresh(n, -1-i, stateful)
+		}
+	}
+	if len(results) > 0 {
+		results[len(results)-1] = r.verdict(st, n, callee, args, results[len(results)-1])
+	}
+	return returns(st, results...)
+}
+
+// verdict is the last result of an opaque call.
+func (r *run) verdict(st *state, n *ir.Node, callee *Value, args []*Value, unknown *Value) *Value {
+	all, tr := r.tuple(args)
+	onBegin := len(st.open) > 0 && r.last != nil && r.last.Call.Op == cudaapi.BeginCapture &&
+		slices.ContainsFunc(args, func(v *Value) bool { return v.unboxed().isZero() })
+	switch {
+	case n.Int&ir.YieldsError != 0 && onBegin && len(n.Kids[2].Kids) == 1:
+		return r.fresh(n, -100, errorish|fromBegin)
+	case n.Int&ir.YieldsBool != 0 && onBegin:
+		return r.fresh(n, -100, stateful|fromBegin)
+	case n.Int&ir.YieldsBool != 0:
+		return r.intern(valueKey{kind: derived, s: "call", a: callee, b: all}, tr|stateful)
+	}
+	return unknown
+}

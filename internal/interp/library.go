@@ -1,0 +1,282 @@
+package interp
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/graphvet/graphvet/internal/ir"
+)
+
+// The standard library and x/sync are known by their API, not by their code.
+
+const (
+	errgroupGroup = "(*golang.org/x/sync/errgroup.Group)."
+	weighted      = "(*golang.org/x/sync/semaphore.Weighted)."
+	singleflight  = "(*golang.org/x/sync/singleflight.Group)."
+
+	// Function values that library calls return.
+	cancelFunc = "context.cancel"
+	stopFunc   = "context.stop"
+	onceFunc   = "sync.once"
+
+	doneOp = "Done"
+)
+
+// library makes a call of a function that is known by name. The receiver is args[0].
+func (r *run) library(st *state, n *ir.Node, fn string, args []*Value) ([]*state, bool) {
+	arg := func(i int) *Value {
+		if i < len(args) {
+			return args[i].identity()
+		}
+		return r.fresh(n, -1, vague)
+	}
+	switch fn {
+	case "(*sync.Mutex).Lock", "(*sync.RWMutex).Lock", "(*sync.RWMutex).RLock":
+		r.lock(st, n, arg(0), strings.HasSuffix(fn, "RLock"))
+	case "(*sync.Mutex).TryLock", "(*sync.RWMutex).TryLock", "(*sync.RWMutex).TryRLock":
+		return r.tryLock(st, n, arg(0), strings.HasSuffix(fn, "RLock"), r.int(1), r.nul), true
+	case "(*sync.Mutex).Unlock", "(*sync.RWMutex).Unlock", "(*sync.RWMutex).RUnlock", weighted + "Release":
+		r.unlock(st, n, arg(0))
+	case "runtime.LockOSThread":
+		st.pins = min(st.pins+1, maxTracked)
+	case "runtime.UnlockOSThread":
+		r.unpin(st)
+	case "close":
+		r.closes[arg(0)] = true
+		r.release(st, n, arg(0))
+	case "(*sync.WaitGroup).Done", "(*sync.Cond).Signal", "(*sync.Cond).Broadcast", cancelFunc:
+		r.release(st, n, arg(0))
+	case "(*sync.WaitGroup).Add":
+		if delta, ok := r.number(st, arg(1)); ok && delta < 0 {
+			r.release(st, n, arg(0))
+		}
+	case "(*sync.WaitGroup).Wait", "(*sync.Cond).Wait", errgroupGroup + "Wait":
+		r.acquire(st, arg(0))
+	case "sync.NewCond":
+		cond := r.allocate(st, n, 0, r.zero)
+		r.store(st, r.field(cond, "sync.Cond.L", 0), args[0])
+		return returns(st, cond), true
+	case "(*sync.WaitGroup).Go", errgroupGroup + "Go", errgroupGroup + "TryGo":
+		l := launch{kind: Goroutine, callee: arg(1), done: arg(0)}
+		if limit := st.heap.get(r.field(arg(0), ".limit", 0).id); limit != nil && (limit.val.kind != constant || limit.val.n == 1) && limit.val.kind != symbol {
+			l.holds = r.field(arg(0), ".limit", 0)
+		}
+		r.spawn(st, n, l)
+	case errgroupGroup + "SetLimit":
+		r.store(st, r.field(arg(0), ".limit", 0), r.known(st, arg(1)))
+	case "golang.org/x/sync/errgroup.WithContext":
+		return returns(st, r.allocate(st, n, 0, r.zero), r.fresh(n, 1, 0)), true
+	case "golang.org/x/sync/semaphore.NewWeighted":
+		return returns(st, r.allocate(st, n, 0, arg(0))), true
+	case weighted + "Acquire":
+		return r.tryLock(st, n, arg(0), r.fitsTwice(st, arg(0), arg(2)), r.nul, r.failure()), true
+	case weighted + "TryAcquire":
+		return r.tryLock(st, n, arg(0), r.fitsTwice(st, arg(0), arg(1)), r.int(1), r.nul), true
+	case singleflight + "Do":
+		return r.callLocked(st, n, r.element(arg(0), arg(1)), arg(2)), true
+	case singleflight + "DoChan":
+		done := r.fresh(n, 0, 0)
+		r.spawn(st, n, launch{kind: Goroutine, callee: arg(2), holds: r.element(arg(0), arg(1)), done: done})
+		return returns(st, done), true
+	case "(*sync.Once).Do", onceFunc:
+		return r.once(st, n, arg(0), arg(1)), true
+	case "sync.OnceFunc", "sync.OnceValue", "sync.OnceValues":
+		return returns(st, r.closure(onceFunc, r.allocate(st, n, 0, r.zero), arg(0))), true
+	case "runtime.SetFinalizer", "runtime.AddCleanup":
+		r.finalize(st, n, fn, args)
+	case "runtime.KeepAlive":
+		r.keptAlive[arg(0).base()] = r.tick()
+	case "(*runtime.Pinner).Pin":
+		r.pinned[arg(1).base()] = true
+	case "clear":
+		r.forgetParts(st, arg(0))
+		r.forgetMarks(st, arg(0))
+	case "recover":
+		u := r.unwinding
+		if u == nil || !u.panicking || u.depth != r.frame.Depth-1 {
+			return returns(st, r.nul), true
+		}
+		u.recovered = true
+		return returns(st, r.failure()), true
+	default:
+		if r.isAtomic(fn) && len(args) > 0 {
+			return r.atomic(st, n, fn, args)
+		}
+		if out, ok := r.timers(st, n, fn, arg); ok {
+			return out, true
+		}
+		return r.runtimeHalf(st, n, fn, args)
+	}
+	return returns(st), true
+}
+
+// libraryMethod makes a call through an interface of, or to a type of, the standard library.
+func (r *run) libraryMethod(st *state, n *ir.Node, m *Value, dynamic string, args []*Value) ([]*state, bool) {
+	short, _, _ := strings.Cut(m.s, "/")
+	recv := m.a.identity()
+	switch {
+	case strings.HasPrefix(dynamic, "*sync."):
+		return r.library(st, n, "("+dynamic+")."+short, append([]*Value{recv}, args...))
+	case m.b.s == ir.StdInterface+"sync.Locker":
+		return r.library(st, n, "(*sync.Mutex)."+short, []*Value{recv})
+	case m.b.s == ir.StdInterface+"context.Context" && short == doneOp:
+		return returns(st, r.derive(doneOp, recv, nil)), true
+	case m.b.s == ir.StdInterface+"context.Context" && short == "Err":
+		return returns(st, r.fresh(n, 0, errorish)), true
+	}
+	return nil, false
+}
+
+func (r *run) tryLock(st *state, n *ir.Node, addr *Value, shared bool, got, refused *Value) []*state {
+	other := st.clone()
+	r.lock(st, n, addr, shared)
+	if len(n.Kids[2].Kids) == 0 {
+		return returns(st)
+	}
+	return append(returns(st, got), returns(other, refused)...)
+}
+
+// fitsTwice reports whether two holders of the weight are known to fit in the semaphore.
+func (r *run) fitsTwice(st *state, sem, weight *Value) bool {
+	size, knownSize := r.number(st, r.stored(st, sem))
+	w, knownWeight := r.number(st, weight)
+	return knownSize && knownWeight && 2*w <= size
+}
+
+func (r *run) callLocked(st *state, n *ir.Node, addr, fn *Value) []*state {
+	r.lock(st, n, addr, false)
+	out := r.invoke(st, n, fn, nil)
+	for _, end := range out {
+		r.unlock(end, n, addr)
+	}
+	return out
+}
+
+// once runs fn on each path that has not seen it run. Every goroutine does so
+// in the same scope, so they all make the same objects.
+func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
+	ran := r.field(addr, ".ran", 0)
+	if c := st.heap.get(ran.id); c != nil && r.truth(st, c.val) != No && (c.val.kind != choice || len(st.open) == 0) {
+		r.acquire(st, addr)
+		return returns(st, r.load(st, r.field(addr, ".result", 0)))
+	}
+	r.write(st, ran, r.int(1))
+	scope := r.frame.scope
+	r.frame.scope = r.name("once", addr, nil)
+	out := r.callLocked(st, n, addr, fn)
+	r.frame.scope = scope
+	for _, end := range out {
+		if len(end.results) > 0 {
+			r.store(end, r.field(addr, ".result", 0), end.results[0])
+		}
+		r.release(end, n, addr)
+		r.wait(end, &acquisition{token: addr})
+	}
+	return out
+}
+
+// timers makes the calls of packages time and context.
+func (r *run) timers(st *state, n *ir.Node, fn string, arg func(int) *Value) ([]*state, bool) {
+	switch fn {
+	case "time.AfterFunc":
+		timer := r.allocate(st, n, 0, r.zero)
+		r.spawn(st, n, launch{kind: Timer, callee: arg(1), done: timer})
+		return returns(st, timer), true
+	case "context.AfterFunc":
+		l := launch{kind: ContextCallback, callee: arg(1), done: r.key(n, "callback")}
+		if r.cancelsOnlyByHand(arg(0)) {
+			l.waits = arg(0)
+		}
+		r.spawn(st, n, l)
+		return returns(st, r.closure(stopFunc, l.done)), true
+	case "(*time.Timer).Stop", stopFunc:
+		if len(n.Kids[2].Kids) == 0 {
+			return returns(st), true
+		}
+		late := st.clone()
+		r.wait(st, &acquisition{token: arg(0)}) // it never ran, so nothing overlaps it
+		return append(returns(st, r.int(1)), returns(late, r.nul)...), true
+	case "context.Background", "context.TODO":
+		return returns(st, r.intern(valueKey{kind: object, s: byHand}, 0)), true
+	case "context.WithCancel", "context.WithCancelCause", "context.WithTimeout", "context.WithDeadline":
+		key := valueKey{kind: object, a: r.frame.scope, node: n}
+		if strings.Contains(fn, "Cancel") && r.cancelsOnlyByHand(arg(0)) {
+			key.s = byHand
+		}
+		ctx := r.intern(key, 0)
+		return returns(st, ctx, r.closure(cancelFunc, ctx)), true
+	}
+	return nil, false
+}
+
+// byHand marks a context that nothing but its cancel function ends.
+const byHand = "context"
+
+func (r *run) cancelsOnlyByHand(ctx *Value) bool { return ctx.kind == object && ctx.s == byHand }
+
+// awaitCancel orders the path after the context's cancel, unless something else may end it first.
+func (r *run) awaitCancel(st *state, ctx *Value) {
+	if r.cancelsOnlyByHand(ctx) || r.thread.Parent == nil {
+		r.acquire(st, ctx)
+	}
+}
+
+func (r *run) isAtomic(fn string) bool { return strings.Contains(fn, "sync/atomic.") }
+
+func (r *run) atomic(st *state, n *ir.Node, fn string, args []*Value) ([]*state, bool) {
+	op, addr, last := fn[strings.LastIndexByte(fn, '.')+1:], args[0].identity(), args[len(args)-1]
+	old := r.load(st, addr)
+	held := slices.ContainsFunc(st.locks, func(l Lock) bool { return l.addr == addr })
+	switch {
+	case strings.HasPrefix(op, "Load"):
+		return returns(st, old), true
+	case strings.HasPrefix(op, "Add"):
+		sum := r.binary(st, ir.Add, old, last)
+		if r.set(st, addr, sum); r.concurrent && r.sharedFlag(addr) != nil {
+			sum = r.content(addr)
+		}
+		return returns(st, sum), true
+	case held:
+		r.set(st, addr, last)
+		r.unlock(st, n, addr)
+		return returns(st, r.int(1)), true
+	case strings.HasPrefix(op, "Store"):
+		r.set(st, addr, last)
+		return returns(st), true
+	}
+	// A swap away from zero that succeeds is a lock, whether or not it is ever given back.
+	won, lost, expected := r.nul, last, r.nul
+	if strings.HasPrefix(op, "CompareAndSwap") && len(args) == 3 {
+		won, lost, expected = r.int(1), r.nul, args[1]
+	} else if !strings.HasPrefix(op, "Swap") || last.kind != constant || last.isZero() {
+		r.set(st, addr, last)
+		return returns(st, old), true
+	}
+	var out []*state
+	same := r.equal(st, old, expected)
+	if same != Yes {
+		out = returns(st.clone(), lost)
+	}
+	if same != No {
+		if r.set(st, addr, last); r.concurrent {
+			r.lock(st, n, addr, false)
+		}
+		out = append(out, returns(st, won)...)
+	}
+	return out, true
+}
+
+// finalize runs a finalizer as a goroutine that may start at any time.
+func (r *run) finalize(st *state, n *ir.Node, fn string, args []*Value) {
+	if len(args) < 2 || args[1].identity().isZero() {
+		return
+	}
+	l := launch{kind: Finalizer, callee: args[1], args: args[:1]}
+	if fn == "runtime.AddCleanup" {
+		l.args = args[2:]
+	}
+	concurrent, released, epoch, history, flags := r.concurrent, st.released, st.epoch, st.history, r.flags
+	r.flags = map[*Value]*flag{}
+	r.spawn(st, n, l)
+	r.concurrent, st.released, st.epoch, st.history, r.flags = concurrent, released, epoch, history, flags
+}

@@ -1,0 +1,122 @@
+package lower
+
+import (
+	"bytes"
+	"go/ast"
+	"go/token"
+	"slices"
+	"strings"
+
+	"github.com/graphvet/graphvet/internal/cudaapi"
+)
+
+// ownModule is the import path under which the runtime packages live.
+const ownModule = "github.com/graphvet/graphvet/"
+
+// Modelled reports whether the interpreter knows the package by its API, so
+// that its code is never lowered.
+func Modelled(path string) bool {
+	rest, ok := strings.CutPrefix(path, ownModule)
+	top, _, _ := strings.Cut(rest, "/")
+	return ok && (top == "lockedgraph" || top == "runtimeguard") || strings.HasPrefix(path, "golang.org/x/sync/")
+}
+
+// LooksStandard reports whether an import path could be the standard library's.
+func LooksStandard(path string) bool {
+	top, _, _ := strings.Cut(path, "/")
+	_, found := slices.BinarySearch(standardRoots, top)
+	return found
+}
+
+var standardRoots = strings.Fields(`archive bufio bytes cmp compress container context crypto database debug
+	embed encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os
+	path plugin reflect regexp runtime simd slices sort strconv strings structs sync syscall testing text time
+	unicode unique unsafe vendor weak`)
+
+func (l *lowerer) standard(path string) bool { return !l.local[path] && LooksStandard(path) }
+
+// bareMarks are enough to tell that a binding adds "cuda" or "hip" to names itself.
+var bareMarks = []string{`"StreamBeginCapture`, `"GraphLaunch"`}
+
+// NamesCUDA reports whether source text in any language names a CUDA call or
+// holds a directive.
+func NamesCUDA(src []byte) bool {
+	if bytes.Contains(src, []byte("graphvet:")) || bytes.Contains(src, []byte("<<<")) && bytes.Contains(src, []byte("__global__")) {
+		return true
+	}
+	for _, mark := range bareMarks {
+		if bytes.Contains(src, []byte(mark)) {
+			return true
+		}
+	}
+	for _, prefix := range []string{"cu", "hip"} {
+		for at := 0; ; {
+			i := bytes.Index(src[at:], []byte(prefix))
+			if i < 0 {
+				break
+			}
+			start := at + i
+			for at = start; at < len(src) && isWordByte(src[at]); {
+				at++
+			}
+			if start > 0 && isWordByte(src[start-1]) {
+				continue
+			}
+			if _, ok := cudaapi.Lookup(string(src[start:at])); ok {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isWordByte(b byte) bool {
+	return b == '_' || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'
+}
+
+// Coordinates reports whether Go source text may hold a pool, a lock or pin
+// helper, or a call through an interface.
+func Coordinates(src []byte) bool {
+	for _, mark := range []string{`"sync`, "x/sync/", "LockOSThread", "chan ", "\tgo ", " go ", "interface {", "interface{ ", "func("} {
+		if bytes.Contains(src, []byte(mark)) {
+			return true
+		}
+	}
+	return false
+}
+
+type traits struct{ cuda, coordinates bool }
+
+// survey is the gate: one walk over the syntax that builds nothing.
+func (l *lowerer) survey() (seen traits) {
+	for _, imp := range l.Pkg.Imports() {
+		path := imp.Path()
+		l.Unit.CUDA = l.Unit.CUDA || Modelled(path) && strings.HasPrefix(path, ownModule)
+		seen.coordinates = seen.coordinates || strings.HasPrefix(path, "sync") || Modelled(path)
+	}
+	for _, file := range l.Files {
+		ast.Inspect(file, func(n ast.Node) bool {
+			switch n := n.(type) {
+			case *ast.Ident:
+				name, _ := cgoName(n.Name)
+				_, ok := cudaapi.Lookup(name)
+				seen.cuda = seen.cuda || ok
+				seen.coordinates = seen.coordinates || n.Name == "LockOSThread"
+			case *ast.BasicLit:
+				if n.Kind == token.STRING && len(n.Value) < 200 && NamesCUDA([]byte(n.Value)) {
+					seen.cuda = true
+					l.bareNames = l.bareNames || slices.ContainsFunc(bareMarks, func(m string) bool { return strings.HasPrefix(n.Value, m) })
+				}
+			case *ast.GoStmt, *ast.ChanType:
+				seen.coordinates = true
+			case *ast.InterfaceType:
+				seen.coordinates = seen.coordinates || n.Methods.NumFields() > 0
+			case *ast.Field:
+				_, callback := n.Type.(*ast.FuncType)
+				seen.coordinates = seen.coordinates || callback
+			}
+			return true
+		})
+	}
+	return seen
+}
