@@ -85,17 +85,27 @@ func (g *Graph) Keep(mem ...Memory) error {
 }
 
 // Clone returns an independent copy, with nodes of its own.
-func (g *Graph) Clone() (clone *Graph, err error) {
-	err = g.use(func(raw uintptr) error {
-		copied, err := g.dev.drv.GraphClone(raw)
-		if err != nil {
-			return err
+func (g *Graph) Clone() (*Graph, error) {
+	if err := g.check(); err != nil {
+		return nil, err
+	}
+	d := g.dev
+	if err := d.enter(); err != nil {
+		return nil, err
+	}
+	defer d.release()
+	var copied uintptr
+	var held holdings
+	if _, err := g.guarded.Clone(func(raw uintptr) (_ uintptr, err error) {
+		if copied, err = d.drv.GraphClone(raw); err == nil {
+			held = g.held.share()
 		}
-		g.dev.abandon(childKey{graphChild, copied})
-		clone, err = g.dev.addGraph(copied, g.held.share(), false)
-		return err
-	})
-	return clone, err
+		return copied, err
+	}); err != nil {
+		return nil, err
+	}
+	d.abandon(childKey{graphChild, copied})
+	return d.addGraph(copied, held, false)
 }
 
 // WriteDOT describes the graph, with every node's parameters, in Graphviz's DOT language.

@@ -101,19 +101,12 @@ func (g *Graph) AddGraph(child *Graph, after ...Node) (n Node, err error) {
 	if err := g.dev.sameDevice(child.dev, graphChild); err != nil {
 		return n, err
 	}
-	// The lower handle is locked first, so that two goroutines can add each graph to the other.
-	first := g
-	if child.key.raw < g.key.raw {
-		first = child
-	}
-	err = first.use(func(uintptr) error {
-		return child.use(func(copied uintptr) (err error) {
-			n, err = g.add(driver.NodeGraph, after, func(graph uintptr, deps []uintptr, held holdings) (uintptr, error) {
-				held.include(child.held)
-				return g.dev.drv.GraphAddChildGraphNode(graph, deps, copied)
-			})
-			return err
+	err = g.guarded.Embed(child.guarded, func(_, copied uintptr) (err error) {
+		n, err = g.add(driver.NodeGraph, after, func(graph uintptr, deps []uintptr, held holdings) (uintptr, error) {
+			held.include(child.held)
+			return g.dev.drv.GraphAddChildGraphNode(graph, deps, copied)
 		})
+		return err
 	})
 	return n, err
 }

@@ -14,7 +14,7 @@ import (
 // replaced rather than changed.
 var bodies struct {
 	mu   sync.Mutex
-	list atomic.Pointer[[]*Capture]
+	list atomic.Pointer[[]*Capture] // nil if there are none
 }
 
 func runningBodies() []*Capture {
@@ -35,7 +35,11 @@ func removeBody(c *Capture) {
 	bodies.mu.Lock()
 	defer bodies.mu.Unlock()
 	list := slices.DeleteFunc(slices.Clone(runningBodies()), func(b *Capture) bool { return b == c })
-	bodies.list.Store(&list)
+	if len(list) == 0 {
+		bodies.list.Store(nil)
+	} else {
+		bodies.list.Store(&list)
+	}
 }
 
 // bodyOn returns the capture whose body goroutine g is running, or nil.

@@ -76,7 +76,12 @@ func (c *Capture) Holds(s *Stream) bool { return s != nil && s.capture.Load() ==
 func (c *Capture) Began() Access { return c.began.access() }
 
 // Current returns the capture whose body the calling goroutine is running, or nil.
-func Current() *Capture { return bodyOn(goid.Get()) }
+func Current() *Capture {
+	if bodies.list.Load() == nil {
+		return nil
+	}
+	return bodyOn(goid.Get())
+}
 
 // Capture records the work that body submits to the stream, and returns the graph.
 //
@@ -186,13 +191,26 @@ func (c *Capture) run(body func(*Capture) error) (graph *Graph, err error) {
 		if err == nil {
 			err = endErr
 		}
-		if g := c.stream.guard; raw != 0 {
-			graph = g.graphs.created(g, graphKind, raw)
+		if raw != 0 {
+			graph = c.deliver(raw)
 		}
 	}()
 	err = body(c)
 	returned = true
 	return nil, err
+}
+
+// deliver releases a capture that has succeeded, and returns its graph. Should a
+// hook panic, nobody would get the graph, so it is destroyed.
+func (c *Capture) deliver(raw uintptr) (graph *Graph) {
+	g := c.stream.guard
+	defer func() {
+		if graph == nil {
+			_ = g.binding.DestroyGraph(raw) // the panic is what the caller hears of
+		}
+	}()
+	c.release()
+	return g.graphs.created(g, graphKind, raw, nil)
 }
 
 // end ends the capture. It returns the graph only if that is wanted and sound.

@@ -11,8 +11,7 @@ import (
 
 // Exec is an executable graph that takes one call at a time. Get it from
 // [Guard.Exec] or [Graph.Instantiate].
-//
-// A call on several handles takes them in the order stream, executable, graph.
+// It takes turns with its relatives: see [Graph].
 type Exec struct {
 	handle
 	// Under the lock: the last update, and the goroutines that have updated the
@@ -47,11 +46,28 @@ func (x *Exec) Launch(s *Stream, fn func(exec, stream uintptr) error) error {
 		return errNilFunc
 	}
 	me, callback := goid.Get(), callsite.Entry(fn)
-	t, err := s.enter(me, toLaunch, callback)
-	if err != nil {
+	if s.tryEnter(me, toLaunch, callback) {
+		if x.lock.Try(me, toLaunch) {
+			if x.destroyed.Load() == nil && len(x.updaters) == 0 {
+				x.note(me, callback)
+				defer s.lock.Unlock()
+				defer x.lock.Unlock()
+				return fn(x.raw, s.raw)
+			}
+			x.lock.Unlock()
+		}
+		s.lock.Unlock()
+	}
+	return x.launchSlowly(s, me, fn)
+}
+
+func (x *Exec) launchSlowly(s *Stream, me uint64, fn func(exec, stream uintptr) error) error {
+	callback := callsite.Entry(fn)
+	var t turn
+	if err := s.enter(&t, me, toLaunch, callback); err != nil {
 		return err
 	}
-	defer s.leave(t)
+	defer s.leave(&t)
 	took, err := x.acquire(context.Background(), me, toLaunch, callback)
 	if err != nil {
 		return err
@@ -97,11 +113,11 @@ func (x *Exec) UpdateAndLaunch(g *Graph, s *Stream, fn func(exec, graph, stream 
 		return errNilFunc
 	}
 	callback := callsite.Entry(fn)
-	t, err := s.enter(goid.Get(), toLaunch, callback)
-	if err != nil {
+	var t turn
+	if err := s.enter(&t, goid.Get(), toLaunch, callback); err != nil {
 		return err
 	}
-	defer s.leave(t)
+	defer s.leave(&t)
 	return x.withGraph(g, callback, func(me uint64) error {
 		x.noteUpdate(me, callback) // first, since fn can fail after its update
 		return fn(x.raw, g.raw, s.raw)
@@ -109,10 +125,7 @@ func (x *Exec) UpdateAndLaunch(g *Graph, s *Stream, fn func(exec, graph, stream 
 }
 
 func (x *Exec) withGraph(g *Graph, callback uintptr, fn func(me uint64) error) error {
-	ctx := context.Background()
-	return x.with(ctx, toUpdate, callback, func(bool) error {
-		return g.with(ctx, toUpdate, callback, func(bool) error { return fn(goid.Get()) })
-	})
+	return x.withOther(context.Background(), &g.handle, toUpdate, callback, func(bool) error { return fn(goid.Get()) })
 }
 
 func (x *Exec) noteUpdate(me uint64, callback uintptr) {

@@ -108,14 +108,16 @@ func (g *Guard) Stream(raw uintptr) *Stream {
 	if raw == perThreadStream {
 		return &Stream{handle: handle{guard: g, kind: streamKind, raw: raw}}
 	}
-	return g.streams.get(g, streamKind, raw)
+	return g.streams.get(g, streamKind, raw, nil)
 }
 
 // Graph returns the guarded form of a raw graph, as [Guard.Stream] does of a stream.
-func (g *Guard) Graph(raw uintptr) *Graph { return g.graphs.get(g, graphKind, raw) }
+// For a clone use [Graph.Clone], which also tells the guard where it came from.
+func (g *Guard) Graph(raw uintptr) *Graph { return g.graphs.get(g, graphKind, raw, nil) }
 
 // Exec returns the guarded form of a raw executable, as [Guard.Stream] does of a stream.
-func (g *Guard) Exec(raw uintptr) *Exec { return g.execs.get(g, execKind, raw) }
+// While its graph lives, prefer [Graph.Instantiate], which tells the guard that the two are related.
+func (g *Guard) Exec(raw uintptr) *Exec { return g.execs.get(g, execKind, raw, nil) }
 
 var (
 	errNilHandle = errors.New("runtimeguard: the stream, graph or executable is nil, or did not come from a Guard")
@@ -131,7 +133,8 @@ type table[T any, P interface {
 	live map[uintptr]P
 }
 
-func (t *table[T, P]) get(g *Guard, k kind, raw uintptr) P {
+// get returns the handle, and makes it if need be, in the family of source or else a new one.
+func (t *table[T, P]) get(g *Guard, k kind, raw uintptr, source *handle) P {
 	t.mu.RLock()
 	p := t.live[raw]
 	t.mu.RUnlock()
@@ -144,6 +147,11 @@ func (t *table[T, P]) get(g *Guard, k kind, raw uintptr) P {
 		p = new(T)
 		h := p.base()
 		h.guard, h.kind, h.raw = g, k, raw
+		if source != nil {
+			h.family.Store(source.kin())
+		} else if k != streamKind {
+			h.family.Store(newFamily())
+		}
 		if t.live == nil {
 			t.live = map[uintptr]P{}
 		}
@@ -154,14 +162,14 @@ func (t *table[T, P]) get(g *Guard, k kind, raw uintptr) P {
 
 // created is get for a value that the driver has just handed out. An older handle
 // with that value must have been destroyed behind the guard's back.
-func (t *table[T, P]) created(g *Guard, k kind, raw uintptr) P {
+func (t *table[T, P]) created(g *Guard, k kind, raw uintptr, source *handle) P {
 	t.mu.Lock()
 	if old := t.live[raw]; old != nil {
 		old.base().destroyed.Store(&record{action: "destroy outside the guard"})
 		delete(t.live, raw)
 	}
 	t.mu.Unlock()
-	return t.get(g, k, raw)
+	return t.get(g, k, raw, source)
 }
 
 func (t *table[T, P]) forget(p P) {

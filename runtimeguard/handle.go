@@ -29,13 +29,15 @@ const (
 	toClaim
 	toUse
 	toInstantiate
+	toClone
 	toUpdate
 	toDestroy
 )
 
 var actions = [...]string{
 	toSubmit: "submit", toLaunch: "launch", toCapture: "capture", toWait: "wait", toProbe: "probe",
-	toClaim: "claim", toUse: "use", toInstantiate: "instantiate", toUpdate: "update", toDestroy: "destroy",
+	toClaim: "claim", toUse: "use", toInstantiate: "instantiate", toClone: "clone", toUpdate: "update",
+	toDestroy: "destroy",
 }
 
 // observes reports whether the action leaves a stream's work as it is. Such a
@@ -51,6 +53,7 @@ type handle struct {
 	callback  atomic.Uint64 // the holder's callback<<16 | the low bits of its goroutine
 	destroyed atomic.Pointer[record]
 	capture   atomic.Pointer[Capture] // streams only: set before begin, cleared after end
+	family    atomic.Pointer[family]  // graphs and executables only: see kin
 }
 
 func (h *handle) base() *handle { return h }
@@ -78,11 +81,18 @@ func (h *handle) acquire(ctx context.Context, me uint64, action arbiter.Tag, cal
 		h.release(took)
 		return false, h.refuseDestroyed(action)
 	}
-	// A loop on one goroutine skips the store, which costs as much as the lock.
-	if site := uint64(callback)<<16 | me&0xffff; took && h.callback.Load() != site {
-		h.callback.Store(site)
+	if took {
+		h.note(me, callback)
 	}
 	return took, nil
+}
+
+// note says, for reports, what the lock's new holder is about to run. A loop on one
+// goroutine skips the store, which costs as much as taking the lock.
+func (h *handle) note(me uint64, callback uintptr) {
+	if site := uint64(callback)<<16 | me&0xffff; h.callback.Load() != site {
+		h.callback.Store(site)
+	}
 }
 
 func (h *handle) release(took bool) {

@@ -37,11 +37,38 @@ func (s *Stream) Submit(fn func(stream uintptr) error) error {
 	if fn == nil {
 		return errNilFunc
 	}
-	t, err := s.enter(goid.Get(), toSubmit, callsite.Entry(fn))
-	if err != nil {
+	me := goid.Get()
+	if c := s.capture.Load(); c != nil {
+		if c.began.g == me && !c.config.watchdog.ForceEnd && c.stopped.Load() == nil {
+			return fn(s.raw) // nobody but the caller can end this capture
+		}
+	} else if s.tryEnter(me, toSubmit, callsite.Entry(fn)) {
+		defer s.lock.Unlock()
+		return fn(s.raw)
+	}
+	return s.submitSlowly(me, fn)
+}
+
+// tryEnter takes the lock in the common case: a free, live stream, and a caller
+// outside any capture. Every other case is left to enter.
+func (s *Stream) tryEnter(me uint64, action arbiter.Tag, callback uintptr) bool {
+	if s.legacy() || bodyOn(me) != nil || !s.lock.Try(me, action) {
+		return false
+	}
+	if c := s.claim.Load(); c != nil && c.by.g != me || s.destroyed.Load() != nil {
+		s.lock.Unlock()
+		return false
+	}
+	s.note(me, callback)
+	return true
+}
+
+func (s *Stream) submitSlowly(me uint64, fn func(uintptr) error) error {
+	var t turn
+	if err := s.enter(&t, me, toSubmit, callsite.Entry(fn)); err != nil {
 		return err
 	}
-	defer s.leave(t)
+	defer s.leave(&t)
 	return fn(s.raw)
 }
 
@@ -52,42 +79,43 @@ type turn struct {
 	took  bool
 }
 
-// enter starts a submit or a launch.
-func (s *Stream) enter(me uint64, action arbiter.Tag, callback uintptr) (t turn, err error) {
+// enter starts a submit or a launch. If it succeeds, leave must follow.
+func (s *Stream) enter(t *turn, me uint64, action arbiter.Tag, callback uintptr) (err error) {
 	if c := bodyOn(me); c != nil {
-		return s.enterFromBody(c, action, callback)
+		return s.enterFromBody(t, c, action, callback)
 	}
 	if s.legacy() {
-		return turn{gated: me}, s.guard.enterGate(context.Background(), me, legacyCall)
+		t.gated = me
+		return s.guard.enterGate(context.Background(), me, legacyCall)
 	}
 	t.took, err = s.acquireToWrite(context.Background(), me, action, callback)
-	return t, err
+	return err
 }
 
-func (s *Stream) enterFromBody(c *Capture, action arbiter.Tag, callback uintptr) (t turn, err error) {
+func (s *Stream) enterFromBody(t *turn, c *Capture, action arbiter.Tag, callback uintptr) (err error) {
 	if err := c.refuseIfStopped(actions[action]); err != nil {
-		return t, err
+		return err
 	}
 	switch member := s.capture.Load() == c; {
 	case member && action == toLaunch:
-		return t, s.refuseOwnCapture(c, action)
+		return s.refuseOwnCapture(c, action)
 	case member:
 	case s.legacy():
-		return t, s.guard.refuseInCapture(c, legacyCall)
+		return s.guard.refuseInCapture(c, legacyCall)
 	default:
 		if t.took, err = s.acquireToWrite(c.ctx, c.began.g, action, callback); err != nil {
-			return t, err
+			return err
 		}
 	}
 	if !c.startCall() {
 		s.release(t.took)
-		return turn{}, c.refuseIfStopped(actions[action])
+		return c.refuseIfStopped(actions[action])
 	}
 	t.body = c
-	return t, nil
+	return nil
 }
 
-func (s *Stream) leave(t turn) {
+func (s *Stream) leave(t *turn) {
 	switch {
 	case t.body != nil:
 		if t.took || s.capture.Load() != t.body {
