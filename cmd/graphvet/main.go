@@ -11,9 +11,14 @@ package main
 import (
 	"os"
 
+	"github.com/graphvet/graphvet/analyzer"
 	"github.com/graphvet/graphvet/internal/cli"
+	"github.com/graphvet/graphvet/internal/vettool"
 )
 
 func main() {
+	if vettool.Invoked(os.Args[1:]) {
+		vettool.Main(analyzer.Analyzer)
+	}
 	os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr))
 }

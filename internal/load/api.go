@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/graphvet/graphvet/internal/golist"
+	"github.com/graphvet/graphvet/internal/gotext"
 )
 
 // An api is the declarations of a package, which is all that its importers
@@ -102,7 +103,7 @@ func (l *Loader) declare(p *golist.Package, names []string, deps map[string]*api
 	var files []*ast.File
 	for _, name := range names {
 		if src, err := os.ReadFile(name); err == nil {
-			file, _ := parser.ParseFile(l.fset, name, skeleton(src), parser.SkipObjectResolution)
+			file, _ := parser.ParseFile(l.fset, name, gotext.Skeleton(src, ""), parser.SkipObjectResolution)
 			files = append(files, file)
 		}
 	}

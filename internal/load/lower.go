@@ -122,7 +122,7 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 		Selections: make(map[*ast.SelectorExpr]*types.Selection, size/150),
 	}
 	pkg, _ := config(j.pkg, apis, j.view.sizes, errs.typeError).Check(j.path, l.fset, files, info)
-	out.problems = errs.list
+	out.problems = errs.finish(info)
 	out.relies = reliances(l.fset, pkg, info, j.view)
 
 	own := files[:len(j.files)]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/check"
 	"github.com/graphvet/graphvet/internal/golist"
+	"github.com/graphvet/graphvet/internal/gotext"
 )
 
 // Users returns those of a package's left-out files, given with their imports,
@@ -47,7 +48,7 @@ func (prog *Program) Users(p *golist.Package, files map[string][]string) []strin
 		for i, name := range slices.Concat(context, suspects) {
 			src, _ := os.ReadFile(name)
 			if i < len(context) {
-				src = skeleton(src)
+				src = gotext.Skeleton(src, "")
 			}
 			file, _ := parser.ParseFile(g.fset, name, append(src, '\n'), parser.SkipObjectResolution)
 			defer g.fset.RemoveFile(g.fset.File(file.FileStart))
@@ -75,7 +76,7 @@ func isTest(file string) bool { return strings.HasSuffix(file, "_test.go") }
 // namedIn reports whether a file has a word that is the name of a hot symbol.
 func (r *reach) namedIn(file string) bool {
 	src, _ := os.ReadFile(file)
-	for word := range strings.FieldsFuncSeq(string(uncommented(src)), func(c rune) bool { return c < 0x80 && !isWord(byte(c)) }) {
+	for word := range gotext.Words(src) {
 		if r.names[word] {
 			return true
 		}

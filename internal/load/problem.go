@@ -7,6 +7,7 @@ import (
 	"go/scanner"
 	"go/token"
 	"go/types"
+	"slices"
 	"sort"
 	"strings"
 
@@ -19,6 +20,7 @@ type errorLog struct {
 	files  map[*token.File]*ast.File
 	broken map[*ast.File]bool // has a syntax error, after which type errors mean little
 	seen   map[ast.Node]bool  // declarations that have an error
+	typed  []types.Error
 	list   []Problem
 }
 
@@ -46,14 +48,56 @@ func (e *errorLog) typeError(err error) {
 	if !ok || te.Soft || strings.HasPrefix(te.Msg, "\t") {
 		return
 	}
-	// Such an error follows from another, or from a C type, which has no Go type here.
-	if strings.Contains(te.Msg, "invalid type") || strings.Contains(te.Msg, "invalid operand") {
-		return
+	// These follow from another error, or from C's types and constants being unknown.
+	for _, consequence := range []string{"invalid type", "invalid operand", "duplicate key unknown", "duplicate case unknown"} {
+		if strings.Contains(te.Msg, consequence) {
+			return
+		}
 	}
-	file := e.files[e.fset.File(te.Pos)]
-	if e.broken[file] {
-		return
+	e.typed = append(e.typed, te)
+}
+
+// finish returns the problems, once the package has been checked.
+func (e *errorLog) finish(info *types.Info) []Problem {
+	excused, walked := map[token.Pos]bool{}, map[*ast.File]bool{}
+	for _, te := range e.typed {
+		file := e.files[e.fset.File(te.Pos)]
+		if file != nil && !walked[file] {
+			walked[file] = true
+			excuseCgo(file, info, excused)
+		}
+		if !e.broken[file] && !excused[te.Pos] {
+			e.report(file, te)
+		}
 	}
+	return e.list
+}
+
+// excuseCgo notes the selectors of a file that are errors only because cgo was
+// not run, and mends info where it can.
+func excuseCgo(file *ast.File, info *types.Info, excused map[token.Pos]bool) {
+	cgo := slices.ContainsFunc(file.Imports, func(spec *ast.ImportSpec) bool { return spec.Path.Value == `"C"` })
+	for n := range ast.Preorder(file) {
+		sel, ok := n.(*ast.SelectorExpr)
+		if !ok || info.Uses[sel.Sel] != nil {
+			continue
+		}
+		if id, ok := sel.X.(*ast.Ident); ok && cgo && id.Name == "C" {
+			// To cgo this is the package even where a variable is called C, as matrices are.
+			delete(info.Uses, id)
+			delete(info.Types, id)
+			excused[sel.Sel.Pos()] = true
+		} else if typ := info.TypeOf(sel.X); typ != nil {
+			if ptr, ok := typ.Underlying().(*types.Pointer); ok {
+				typ = ptr.Elem()
+			}
+			// A field of a type that is defined as a C struct.
+			excused[sel.Sel.Pos()] = typ.Underlying() == types.Typ[types.Invalid]
+		}
+	}
+}
+
+func (e *errorLog) report(file *ast.File, te types.Error) {
 	subject := "this declaration"
 	if decl := enclosing(file, te.Pos); decl != nil {
 		if e.seen[decl] {

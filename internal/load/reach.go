@@ -1,12 +1,12 @@
 package load
 
 import (
-	"bytes"
 	"maps"
 	"os"
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/golist"
+	"github.com/graphvet/graphvet/internal/gotext"
 )
 
 // reach is the declarations of one build from which a call may lead to CUDA.
@@ -128,13 +128,8 @@ func (r *reach) live(needs []string) []string {
 // selects reports whether a file has a selector with one of the sorted names.
 func selects(file string, names []string) bool {
 	src, _ := os.ReadFile(file)
-	for after := range bytes.SplitSeq(uncommented(src), []byte{'.'}) {
-		after = bytes.TrimLeft(after, " \t\r\n")
-		n := 0
-		for n < len(after) && isWord(after[n]) {
-			n++
-		}
-		if _, found := slices.BinarySearch(names, string(after[:n])); found {
+	for word, selected := range gotext.Words(src) {
+		if _, found := slices.BinarySearch(names, word); found && selected {
 			return true
 		}
 	}
@@ -146,50 +141,6 @@ func (l *Loader) interfacesIn(file string) [][]string {
 	return l.interfaces.get(file, func() [][]string {
 		defer l.work()()
 		src, _ := os.ReadFile(file)
-		var all [][]string
-		for {
-			i := bytes.Index(src, []byte("interface"))
-			if i < 0 {
-				return all
-			}
-			if names := interfaceMethods(src[i:]); len(names) > 0 {
-				all = append(all, names)
-			}
-			src = src[i+1:]
-		}
+		return gotext.Interfaces(src)
 	})
-}
-
-// interfaceMethods reads the interface type with which src starts, if it does.
-func interfaceMethods(src []byte) []string {
-	rest := bytes.TrimLeft(src[len("interface"):], " \t")
-	if !bytes.HasPrefix(rest, []byte("{")) {
-		return nil
-	}
-	var names []string
-	depth, first := 0, true // first: the next word starts an element
-	for i := 0; i < len(rest); i++ {
-		switch c := rest[i]; {
-		case c == '/':
-			i = max(i, commentEnd(rest, i)-1)
-		case c == '{' || c == '(' || c == '[':
-			depth++
-		case c == '}' || c == ')' || c == ']':
-			if depth--; depth == 0 {
-				return names
-			}
-		case c == '\n' || c == ';':
-			first = depth == 1
-		case isWord(c):
-			start := i
-			for i+1 < len(rest) && isWord(rest[i+1]) {
-				i++
-			}
-			if first && depth == 1 && bytes.HasPrefix(bytes.TrimLeft(rest[i+1:], " \t"), []byte("(")) {
-				names = append(names, string(rest[start:i+1]))
-			}
-			first = false
-		}
-	}
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/check"
 	"github.com/graphvet/graphvet/internal/golist"
+	"github.com/graphvet/graphvet/internal/gotext"
 )
 
 // text is what the bytes of a file tell without parsing.
@@ -43,7 +44,7 @@ func (l *Loader) scan(file string) text {
 			t.includes = includes(src)
 		} else if t.names && !bytes.Contains(src, []byte("graphvet:")) {
 			// Outside a preamble or a directive, a comment binds nothing.
-			t.names = check.NamesCUDA(uncommented(src))
+			t.names = check.NamesCUDA(gotext.Uncommented(src))
 		}
 		return t
 	})

@@ -102,10 +102,13 @@ func (r *results) fail(path, build string, err error) {
 
 // read records that a build analysed a package's files.
 func (r *results) read(p *load.Package, build string) {
-	broken := map[string]bool{}
+	broken, kind := map[string]bool{}, Broken
+	if p.DepOnly && build != "" && (p.Module == nil || !p.Module.Main) {
+		kind = Ignored // the user cannot build it that way, nor mend it
+	}
 	for _, problem := range p.Problems {
 		broken[problem.Pos.File] = true
-		r.skip(Skipped{Kind: Broken, Package: p.ImportPath, Pos: problem.Pos, Reason: problem.Message, Build: build})
+		r.skip(Skipped{Kind: kind, Package: p.ImportPath, Pos: problem.Pos, Reason: problem.Message, Build: build})
 	}
 	for _, file := range slices.Compact(slices.Sorted(slices.Values(p.Files))) {
 		r.readIn[file]++

@@ -70,15 +70,21 @@ func prepare(name string, flags []string) (string, error) {
 		return "", err
 	}
 	writes := slices.Contains(flags, "-fix") && !slices.Contains(flags, "-diff")
-	if writes || !wouldHideFindings(&cfg, os.Getenv("TOOLEXEC_IMPORTPATH")) {
+	switch {
+	case cfg.VetxOnly && isStandard(&cfg):
+		if err := stripBodies(&cfg, filepath.Dir(name)); err != nil {
+			return "", err
+		}
+	case !writes && wouldHideFindings(&cfg, os.Getenv("TOOLEXEC_IMPORTPATH")):
+		cfg.VetxOnly = false
+	default:
 		return name, nil
 	}
-	cfg.VetxOnly = false
 	if data, err = json.Marshal(cfg); err != nil {
 		return "", err
 	}
 	// The go command removes this folder when it is done.
-	name = strings.TrimSuffix(name, ".cfg") + ".report.cfg"
+	name = strings.TrimSuffix(name, ".cfg") + ".graphvet.cfg"
 	return name, os.WriteFile(name, data, 0o666)
 }
 

@@ -1,6 +1,7 @@
 package vettool
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -31,4 +32,15 @@ func TestPrepareRejectsWhatItCannotRead(t *testing.T) {
 		_, err := prepare("vet.cfg", nil)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestDeclarations(t *testing.T) {
+	const imports = "package p\nimport (\n\"io\"\n\"math/rand/v2\"\n%s\"net/url\"\n%s\"os\"\n)\n"
+	const kept = "var r rand.Source\nvar f = func(url struct{ Path string }) string { return url.Path }\n"
+	short, ok := declarations([]byte(fmt.Sprintf(imports, "", "sys ") + kept + "func g(io.Reader) error { _, err := url.Parse(sys.Args[0]); return err }"))
+	require.True(t, ok)
+	assert.Equal(t, fmt.Sprintf(imports, "_ ", "_ ")+kept+"func g(io.Reader) error {for{}}", string(short))
+
+	_, ok = declarations([]byte("package p\nimport . \"os\"\nfunc g() { Exit(0) }"))
+	assert.False(t, ok)
 }

@@ -1,4 +1,4 @@
-package load
+package gotext
 
 import (
 	"bytes"
@@ -36,7 +36,7 @@ var skeletons = map[string]string{
 
 func TestSkeleton(t *testing.T) {
 	for src, want := range skeletons {
-		assert.Equal(t, "package p\n"+want, string(skeleton([]byte("package p\n"+src))))
+		assert.Equal(t, "package p\n"+want, string(Skeleton([]byte("package p\n"+src), "")))
 	}
 }
 
@@ -61,7 +61,7 @@ func outline(src []byte) ([]string, error) {
 }
 
 func requireSameOutline(t *testing.T, src []byte) {
-	short := skeleton(src)
+	short := Skeleton(src, "")
 	require.Equal(t, bytes.Count(src, []byte("\n")), bytes.Count(short, []byte("\n")))
 	if want, err := outline(src); err == nil {
 		got, err := outline(short)
@@ -79,7 +79,7 @@ func TestSkeletonKeepsTheDeclarationsOfRealCode(t *testing.T) {
 			src, err := os.ReadFile(name)
 			require.NoError(t, err)
 			requireSameOutline(t, src)
-			before, after = before+len(src), after+len(skeleton(src))
+			before, after = before+len(src), after+len(Skeleton(src, ""))
 		}
 	}
 	assert.Less(t, after, before/2)
@@ -91,12 +91,13 @@ func FuzzSkeleton(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, src []byte) {
 		requireSameOutline(t, src)
-		require.Len(t, uncommented(src), len(src))
+		require.Len(t, Uncommented(src), len(src))
+		Interfaces(src)
 	})
 }
 
 func TestUncommented(t *testing.T) {
-	assert.Equal(t, "a     \n\"//\"     \n   b", string(uncommented([]byte("a // x\n\"//\" /* y\n*/ b"))))
+	assert.Equal(t, "a     \n\"//\"     \n   b", string(Uncommented([]byte("a // x\n\"//\" /* y\n*/ b"))))
 }
 
 func TestInterfaceMethods(t *testing.T) {
@@ -110,4 +111,12 @@ func TestInterfaceMethods(t *testing.T) {
 	} {
 		assert.Equal(t, want, interfaceMethods([]byte(src)), src)
 	}
+}
+
+func TestWords(t *testing.T) {
+	got := map[string]bool{}
+	for word, selected := range Words([]byte("a.\n\tb(c /* d */, `e`). /**/ f")) {
+		got[word] = selected
+	}
+	assert.Equal(t, map[string]bool{"a": false, "b": true, "c": false, "f": true}, got)
 }

@@ -1,12 +1,14 @@
-package load
+// Package gotext answers questions about Go source from its bytes, far faster
+// than a parser could. It accepts any input.
+package gotext
 
 import "bytes"
 
-// skeleton returns Go source with the bodies of its function declarations
-// emptied, which makes it several times cheaper to parse. Lines keep their
+// Skeleton returns Go source with the given text as the body of each function
+// declaration, which makes it several times cheaper to parse. Lines keep their
 // numbers. It only recognises a declaration that starts in the first column;
 // any other is left whole.
-func skeleton(src []byte) []byte {
+func Skeleton(src []byte, filling string) []byte {
 	out := make([]byte, 0, len(src)/2)
 	var (
 		copied  int  // src[:copied] is dealt with
@@ -41,7 +43,7 @@ func skeleton(src []byte) []byte {
 			depth++
 		case '}', ')', ']':
 			if depth--; depth == 0 && body >= 0 {
-				out = append(out, src[copied:body]...)
+				out = append(append(out, src[copied:body]...), filling...)
 				for range bytes.Count(src[body:i], []byte{'\n'}) {
 					out = append(out, '\n')
 				}
@@ -106,8 +108,8 @@ func literalEnd(src []byte, i int) int {
 	return len(src)
 }
 
-// uncommented returns a copy of Go source with spaces in place of its comments.
-func uncommented(src []byte) []byte {
+// Uncommented returns a copy of Go source with spaces in place of its comments.
+func Uncommented(src []byte) []byte {
 	out := bytes.Clone(src)
 	for i := 0; i < len(src); i++ {
 		switch src[i] {
