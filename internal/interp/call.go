@@ -265,7 +265,7 @@ func (r *run) isGetter(name string) bool {
 		return false
 	}
 	getter := true
-	fn.Body.Walk(func(n *ir.Node) {
+	fn.Code().Walk(func(n *ir.Node) {
 		getter = getter && n.Op != ir.New && n.Op != ir.Slice && (n.Op != ir.Store || n.Kids[0].Op == ir.Local)
 	})
 	return getter

@@ -196,7 +196,7 @@ func (r *run) localAddress(st *state, i int64) *Value {
 }
 
 func (r *run) declare(st *state, i int64, v *Value) *Value {
-	addr := r.allocate(st, r.frame.Func.Body, i, v)
+	addr := r.allocate(st, r.frame.Func.Code(), i, v)
 	st.locals = st.locals.put(int32(i)+1, addr)
 	return addr
 }

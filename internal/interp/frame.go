@@ -51,7 +51,7 @@ func (r *run) enter(st *state, at *ir.Node, fn *program.Func, args []*Value) []*
 		if i < inputs && i < len(args) {
 			v = args[i]
 		} else if i < inputs {
-			v = r.fresh(fn.Body, i, stateful|vague)
+			v = r.fresh(fn.Code(), i, stateful|vague)
 		}
 		if i >= fn.Captured && fn.Addressed(int64(i)) {
 			r.declare(st, int64(i), v)
@@ -59,7 +59,7 @@ func (r *run) enter(st *state, at *ir.Node, fn *program.Func, args []*Value) []*
 			st.locals = st.locals.put(int32(i)+1, v)
 		}
 	}
-	for _, end := range r.exec(fn.Body, []*state{st}) {
+	for _, end := range r.exec(fn.Code(), []*state{st}) {
 		r.leave(end, nil)
 	}
 	exits := r.settleCaptures(outer.open, r.unwind())

@@ -3,12 +3,17 @@ package ir
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
+	"strings"
 )
 
 // Encode returns the unit in a compact form that depends on its content alone.
 // The form is private to one build of the tool and is never stored by users.
 func (u *Unit) Encode() []byte {
-	e := encoder{index: map[string]int{}}
+	e := encoder{index: make(map[string]int, len(u.strings)), strings: slices.Clip(u.strings)}
+	for i, s := range u.strings {
+		e.index[s] = i
+	}
 	e.text(u.Path)
 	e.flag(u.CUDA)
 	e.texts(u.Imports)
@@ -21,7 +26,8 @@ func (u *Unit) Encode() []byte {
 		for _, n := range [...]int{f.Captured, f.Results, f.Locals, int(f.Flags)} {
 			e.int(n)
 		}
-		e.node(f.Body)
+		e.raw(f.digest)
+		e.raw(f.code)
 	}
 	e.int(len(u.Slots))
 	for _, s := range u.Slots {
@@ -32,31 +38,40 @@ func (u *Unit) Encode() []byte {
 	for _, t := range u.Types {
 		e.text(t.Name)
 		e.flag(t.Pointer)
+		e.flag(t.InTest)
 		e.int(len(t.Methods))
 		for _, m := range t.Methods {
 			e.text(m.Key)
 			e.node(m.Callee)
 		}
 	}
-	return e.out
+	var table encoder
+	table.int(len(e.strings))
+	for _, s := range e.strings {
+		table.raw(s)
+	}
+	return append(table.out, e.out...)
 }
 
 // Decode reads what Encode wrote.
 func Decode(data []byte) (*Unit, error) {
-	d := decoder{in: data}
-	u := &Unit{Path: d.text(), CUDA: d.int() != 0, Imports: d.texts(), Files: d.texts()}
+	d := decoder{in: string(data)}
+	for range d.count() {
+		d.strings = append(d.strings, d.raw())
+	}
+	u := &Unit{strings: d.strings, Path: d.text(), CUDA: d.int() != 0, Imports: d.texts(), Files: d.texts()}
 	for range d.count() {
 		names := append(d.texts(), "", "", "", "")
 		u.Funcs = append(u.Funcs, &Func{
 			Name: names[0], Short: names[1], Receiver: names[2], Yields: names[3], Params: d.texts(), Pos: d.pos(),
-			Captured: d.int(), Results: d.int(), Locals: d.int(), Flags: FuncFlags(d.int()), Body: d.node(),
+			Captured: d.int(), Results: d.int(), Locals: d.int(), Flags: FuncFlags(d.int()), digest: d.raw(), code: d.raw(),
 		})
 	}
 	for range d.count() {
 		u.Slots = append(u.Slots, Slot{Key: d.text(), Value: d.node()})
 	}
 	for range d.count() {
-		t := Type{Name: d.text(), Pointer: d.int() != 0}
+		t := Type{Name: d.text(), Pointer: d.int() != 0, InTest: d.int() != 0}
 		for range d.count() {
 			t.Methods = append(t.Methods, Impl{Key: d.text(), Callee: d.node()})
 		}
@@ -77,8 +92,9 @@ const (
 )
 
 type encoder struct {
-	out   []byte
-	index map[string]int
+	out     []byte
+	index   map[string]int
+	strings []string
 }
 
 func (e *encoder) int(n int) { e.out = binary.AppendVarint(e.out, int64(n)) }
@@ -92,13 +108,17 @@ func bit(b bool, value int) int {
 	return 0
 }
 
-// text writes a string in full the first time, and as a number after that.
+// text writes the string's place in the table.
 func (e *encoder) text(s string) {
-	if i, ok := e.index[s]; ok {
-		e.int(-1 - i)
-		return
+	i, ok := e.index[s]
+	if !ok {
+		i, e.strings = len(e.strings), append(e.strings, strings.Clone(s))
+		e.index[s] = i
 	}
-	e.index[s] = len(e.index)
+	e.int(i)
+}
+
+func (e *encoder) raw(s string) {
 	e.int(len(s))
 	e.out = append(e.out, s...)
 }
@@ -134,16 +154,16 @@ func (e *encoder) node(n *Node) {
 }
 
 type decoder struct {
-	in      []byte
-	seen    []string
+	in      string
+	strings []string
 	damaged bool
 	nodes   []Node // allocated in batches
 }
 
-func (d *decoder) fail() { d.damaged, d.in = true, nil }
+func (d *decoder) fail() { d.damaged, d.in = true, "" }
 
 func (d *decoder) int64() int64 {
-	v, n := binary.Varint(d.in)
+	v, n := binary.Varint([]byte(d.in[:min(len(d.in), binary.MaxVarintLen64)]))
 	if n <= 0 {
 		d.fail()
 		return 0
@@ -166,13 +186,16 @@ func (d *decoder) bounded(n int) int {
 }
 
 func (d *decoder) text() string {
-	n := d.int()
-	if n < 0 && -1-n < len(d.seen) {
-		return d.seen[-1-n]
+	if i := d.int(); i >= 0 && i < len(d.strings) {
+		return d.strings[i]
 	}
-	n = d.bounded(n)
-	s := string(d.in[:n])
-	d.in, d.seen = d.in[n:], append(d.seen, s)
+	d.fail()
+	return ""
+}
+
+func (d *decoder) raw() (s string) {
+	n := d.count()
+	s, d.in = d.in[:n], d.in[n:]
 	return s
 }
 
@@ -187,7 +210,7 @@ func (d *decoder) pos() Pos { return Pos{int32(d.int()), int32(d.int()), int32(d
 
 func (d *decoder) node() *Node {
 	if len(d.nodes) == 0 {
-		d.nodes = make([]Node, 256)
+		d.nodes = make([]Node, min(256, 1+len(d.in)/3))
 	}
 	n := &d.nodes[0]
 	d.nodes = d.nodes[1:]

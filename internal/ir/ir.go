@@ -113,7 +113,9 @@ type Func struct {
 	Flags    FuncFlags
 	Receiver string // the type of its receiver, without a star
 	Yields   string // the type of its first result, if that is a named type or points to one
-	Body     *Node  // a Block
+	Body     *Node  // a Block; nil once the function is in a Unit
+
+	code, digest string
 }
 
 // LiteralIn starts the Short of a function literal; its declaration's follows.

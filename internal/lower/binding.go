@@ -98,7 +98,7 @@ func sameCall(a, b string) bool {
 // NewProc and generic binders do. A call that passes words after the name is
 // a trampoline instead.
 func (f *function) lookup(e *ast.CallExpr, sig *types.Signature) string {
-	if !f.Unit.CUDA || !canHoldProc(f.resultType(e, sig, 0)) {
+	if !f.Unit.CUDA || sig != nil && sig.Results().Len() == 0 || !canHoldProc(f.resultType(e, sig, 0)) {
 		return ""
 	}
 	if fn, _ := f.callee(e.Fun).(*types.Func); fn != nil && len(e.Args) == 1 && strings.HasPrefix(f.funcName(fn), "sync.OnceValue") {

@@ -77,8 +77,13 @@ func (f *function) finish() {
 	}
 	f.Locals = f.Captured + len(f.own)
 	f.Body = ir.Expr(ir.Block, f.out...)
-	prune(f.Func)
-	f.Unit.Funcs = append(f.Unit.Funcs, f.Func)
+	if prune(f.Func); !worthKeeping(f.Func) {
+		return
+	}
+	if f.Flags&ir.OnMainThread != 0 {
+		f.mainPins += pins(f.Body)
+	}
+	f.Unit.Add(f.Func)
 }
 
 func (f *function) temp() *ir.Node {

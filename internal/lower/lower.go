@@ -73,6 +73,7 @@ type lowerer struct {
 	ifaces    map[types.Type]*ir.Node
 	names     map[*types.Func]string
 	lastUses  map[types.Object]token.Pos
+	mainPins  int
 	inits     int
 }
 
@@ -111,8 +112,12 @@ func Package(src Source, deps []*ir.Unit) *Result {
 	l.pinMain()
 	l.types()
 	l.finishSlots()
-	trim(l.Unit)
-	return &l.Result
+	for _, shim := range l.c.shims {
+		l.Unit.Add(shim)
+	}
+	l.Unit.Finish()
+	result := l.Result // a copy, which lets go of the syntax
+	return &result
 }
 
 func (l *lowerer) file(file *ast.File) {
@@ -171,24 +176,23 @@ func (l *lowerer) initName() string {
 	return fmt.Sprintf("%s.init#%d", l.Pkg.Path(), l.inits)
 }
 
+// pins counts how often the code pins its goroutine, less how often it unpins it.
+func pins(code *ir.Node) (count int) {
+	code.Walk(func(n *ir.Node) {
+		switch {
+		case n.Op == ir.FuncRef && n.Str == "runtime.LockOSThread":
+			count++
+		case n.Op == ir.FuncRef && n.Str == "runtime.UnlockOSThread":
+			count--
+		}
+	})
+	return count
+}
+
 // pinMain marks main as pinned if an init function pins the main goroutine.
 func (l *lowerer) pinMain() {
-	pins := 0
 	for _, f := range l.Unit.Funcs {
-		if f.Flags&ir.OnMainThread == 0 {
-			continue
-		}
-		f.Body.Walk(func(n *ir.Node) {
-			switch {
-			case n.Op == ir.FuncRef && n.Str == "runtime.LockOSThread":
-				pins++
-			case n.Op == ir.FuncRef && n.Str == "runtime.UnlockOSThread":
-				pins--
-			}
-		})
-	}
-	for _, f := range l.Unit.Funcs {
-		if pins > 0 && f.Flags&ir.Main != 0 {
+		if l.mainPins > 0 && f.Flags&ir.Main != 0 {
 			f.Flags |= ir.OnMainThread
 		}
 	}

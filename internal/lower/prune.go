@@ -90,14 +90,12 @@ func hasCalls(n *ir.Node) bool {
 // maxPlain is the size, in nodes, of the largest function that is kept for its results alone.
 const maxPlain = 400
 
-// trim drops the large functions that only compute.
-func trim(u *ir.Unit) {
-	u.Funcs = slices.DeleteFunc(u.Funcs, func(fn *ir.Func) bool {
-		if fn.Short == "init" && !hasCalls(fn.Body) {
-			return true
-		}
-		size := 0
-		fn.Body.Walk(func(*ir.Node) { size++ })
-		return size > maxPlain && !hasCalls(fn.Body)
-	})
+// worthKeeping is false for a large function that only computes.
+func worthKeeping(fn *ir.Func) bool {
+	if hasCalls(fn.Body) {
+		return true
+	}
+	size := 0
+	fn.Body.Walk(func(*ir.Node) { size++ })
+	return size <= maxPlain && fn.Flags&ir.OnMainThread == 0
 }

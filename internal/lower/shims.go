@@ -21,6 +21,7 @@ type cSide struct {
 	used      bool // the package imports "C"
 	prefix    string
 	funcs     map[string]*ir.Func
+	shims     []*ir.Func
 	aliases   map[string]string
 	enums     map[string]int64
 	globals   map[string]bool
@@ -85,7 +86,7 @@ func (l *lowerer) readC() {
 			}
 		})
 	}
-	l.Unit.Funcs = append(l.Unit.Funcs, result.Funcs...)
+	c.shims = result.Funcs
 	for _, gap := range result.Gaps {
 		l.Gaps = append(l.Gaps, Note{ir.Pos{File: l.fileIndex(gap.File), Line: int32(gap.Line)}, gap.Reason})
 	}

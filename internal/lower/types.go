@@ -186,7 +186,7 @@ func (l *lowerer) types() {
 		if !ok || obj.IsAlias() || types.IsInterface(obj.Type()) {
 			continue
 		}
-		t := ir.Type{Name: typeName(obj.Type())}
+		t := ir.Type{Name: typeName(obj.Type()), InTest: strings.HasSuffix(l.Fset.Position(obj.Pos()).Filename, "_test.go")}
 		for sel := range types.NewMethodSet(types.NewPointer(obj.Type())).Methods() {
 			m, ok := sel.Obj().(*types.Func)
 			if !ok {

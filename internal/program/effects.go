@@ -59,7 +59,7 @@ func (p *Program) Callees(f *Func) []*Func {
 
 // EffectsOf returns what the function with the name may do, whether it has code or is modelled.
 func (p *Program) EffectsOf(name string) Effects {
-	if f := p.funcs[name]; f != nil {
+	if f := p.Func(name); f != nil {
 		return p.Effects(f)
 	}
 	return modelled(name)
@@ -71,8 +71,11 @@ func (p *Program) visit(f *Func) {
 	f.index, f.low = p.counter, p.counter
 	base := len(p.stack)
 	p.stack = append(p.stack, f)
-	p.scan(f, f.Body)
-	f.cost = f.size
+	digest := f.Unit.Digest(f.Func)
+	for _, n := range digest.Kids {
+		p.scan(f, n)
+	}
+	f.cost = int(digest.Int)
 	for _, g := range f.callees {
 		if g.index == 0 {
 			p.visit(g)
@@ -102,15 +105,11 @@ func (p *Program) visit(f *Func) {
 	}
 }
 
+// scan adds what one node of a digest does.
 func (p *Program) scan(f *Func, n *ir.Node) {
 	switch n.Op {
-	case ir.Store, ir.If:
-		f.size++
 	case ir.Call:
-		f.size++
-		if op := n.Kids[0].Op; op != ir.FuncRef && op != ir.Proc {
-			f.effects |= Dynamic
-		}
+		f.effects |= Dynamic
 	case ir.Go:
 		f.effects |= Spawns
 	case ir.Send, ir.Receive:
@@ -122,8 +121,10 @@ func (p *Program) scan(f *Func, n *ir.Node) {
 			f.effects |= effectsOf(call.Op)
 		}
 	case ir.FuncRef:
-		if g := p.funcs[n.Str]; g != nil {
-			f.callees = append(f.callees, g)
+		if g := p.Func(n.Str); g != nil {
+			for range max(n.Int, 1) {
+				f.callees = append(f.callees, g)
+			}
 		} else {
 			f.effects |= modelled(n.Str)
 		}
@@ -136,16 +137,13 @@ func (p *Program) scan(f *Func, n *ir.Node) {
 			p.scanMethod(f, t, ServeHTTP)
 		}
 	case ir.Method:
-		if iface := n.Kids[1].Str; iface == ir.StdInterface+"sync.Locker" {
+		if iface := n.Kids[0].Str; iface == ir.StdInterface+"sync.Locker" {
 			f.effects |= Locks
 		} else {
 			for _, t := range p.Candidates(f.Unit, n.Str, iface) {
 				p.scanMethod(f, t, n.Str)
 			}
 		}
-	}
-	for _, k := range n.Kids {
-		p.scan(f, k)
 	}
 }
 

@@ -18,12 +18,20 @@ type Func struct {
 
 	callees   []*Func
 	effects   Effects
-	size      int // its own statements
 	cost      int
 	index     int // in the search for cycles; 0 until reached
 	low       int
 	done      bool
 	addressed []bool
+	code      *ir.Node
+}
+
+// Code returns the function's body.
+func (f *Func) Code() *ir.Node {
+	if f.code == nil {
+		f.code = f.Unit.Code(f.Func)
+	}
+	return f.code
 }
 
 // Position returns where p, a place in the function's unit, is.
@@ -44,7 +52,7 @@ func (f *Func) Addressed(i int64) bool {
 		for c := range f.Captured {
 			f.addressed[c] = true
 		}
-		f.markAddressed(f.Body)
+		f.markAddressed(f.Code())
 	}
 	return f.addressed[i]
 }
@@ -75,30 +83,21 @@ func (f *Func) markAddressed(n *ir.Node) {
 
 // Program is a set of linked units.
 type Program struct {
-	funcs    map[string]*Func
-	slots    map[string]*ir.Node
-	types    map[string]*ir.Type
-	byMethod map[string][]*ir.Type
-	impls    map[query][]*ir.Type
-	home     map[*ir.Type]*ir.Unit
-	linked   map[*ir.Unit]*big.Int // a bit for each unit that nothing imports, and that includes this one
-	counter  int
-	stack    []*Func
+	units   []*ir.Unit
+	byPath  map[string]*ir.Unit
+	funcs   map[string]*Func // those that have been asked for, or nil
+	slots   map[string]*ir.Node
+	impls   map[query][]*ir.Type
+	linked  map[*ir.Unit]*big.Int // a bit for each unit that nothing imports, and that includes this one
+	counter int
+	stack   []*Func
 }
 
-// Link makes a program of the units.
+// Link makes a program of the units. It does little until the program is used.
 func Link(units []*ir.Unit) *Program {
-	p := &Program{
-		funcs: map[string]*Func{}, slots: map[string]*ir.Node{}, types: map[string]*ir.Type{},
-		byMethod: map[string][]*ir.Type{}, impls: map[query][]*ir.Type{}, home: map[*ir.Type]*ir.Unit{},
-		linked: linkedTogether(units),
-	}
+	p := &Program{units: units, byPath: map[string]*ir.Unit{}, funcs: map[string]*Func{}, slots: map[string]*ir.Node{}, impls: map[query][]*ir.Type{}}
 	for _, u := range units {
-		funcs := make([]Func, len(u.Funcs))
-		for i, f := range u.Funcs {
-			funcs[i] = Func{Func: f, Unit: u}
-			p.funcs[f.Name] = &funcs[i]
-		}
+		p.byPath[u.Path] = u
 		for _, s := range u.Slots {
 			if old := p.slots[s.Key]; old == nil || s.Value.Op == ir.Proc {
 				p.slots[s.Key] = s.Value
@@ -106,43 +105,48 @@ func Link(units []*ir.Unit) *Program {
 				p.slots[s.Key] = ir.Expr(ir.Unknown)
 			}
 		}
-		for i := range u.Types {
-			t := &u.Types[i]
-			p.types[t.Name], p.home[t] = t, u
-			for _, m := range t.Methods {
-				if f := p.funcs[m.Callee.Str]; f == nil || f.Flags&ir.InTest == 0 {
-					p.byMethod[m.Key] = append(p.byMethod[m.Key], t)
-				}
-			}
-		}
 	}
 	return p
 }
 
-// linkedTogether works out which units can meet in one executable.
-func linkedTogether(units []*ir.Unit) map[*ir.Unit]*big.Int {
-	byPath, imported, linked := map[string]*ir.Unit{}, map[string]bool{}, map[*ir.Unit]*big.Int{}
-	for _, u := range units {
-		byPath[u.Path], linked[u] = u, new(big.Int)
-		for _, path := range u.Imports {
-			imported[path] = true
+// home returns the unit that declares the function or type with the name, or nil.
+func (p *Program) home(name string) *ir.Unit {
+	name = strings.TrimLeft(name, "(*")
+	for end := strings.LastIndexByte(name, '.'); end > 0; end = strings.LastIndexByte(name[:end], '.') {
+		if u := p.byPath[name[:end]]; u != nil {
+			return u
 		}
 	}
-	var mark func(u *ir.Unit, top int)
-	mark = func(u *ir.Unit, top int) {
-		if u != nil && linked[u].Bit(top) == 0 {
-			linked[u].SetBit(linked[u], top, 1)
+	return nil
+}
+
+// meet reports whether one executable can hold both units.
+func (p *Program) meet(a, b *ir.Unit) bool {
+	if p.linked == nil {
+		p.linked = map[*ir.Unit]*big.Int{}
+		imported := map[string]bool{}
+		for _, u := range p.units {
+			p.linked[u] = new(big.Int)
 			for _, path := range u.Imports {
-				mark(byPath[path], top)
+				imported[path] = true
+			}
+		}
+		for i, u := range p.units {
+			if !imported[u.Path] {
+				p.include(u, i)
 			}
 		}
 	}
-	for i, u := range units {
-		if !imported[u.Path] {
-			mark(u, i)
+	return a == b || new(big.Int).And(p.linked[a], p.linked[b]).Sign() != 0
+}
+
+func (p *Program) include(u *ir.Unit, top int) {
+	if u != nil && p.linked[u].Bit(top) == 0 {
+		p.linked[u].SetBit(p.linked[u], top, 1)
+		for _, path := range u.Imports {
+			p.include(p.byPath[path], top)
 		}
 	}
-	return linked
 }
 
 type query struct {
@@ -151,7 +155,16 @@ type query struct {
 }
 
 // Func returns the function with the name, or nil.
-func (p *Program) Func(name string) *Func { return p.funcs[name] }
+func (p *Program) Func(name string) *Func {
+	f, ok := p.funcs[name]
+	if !ok {
+		if u := p.home(name); u != nil && u.Func(name) != nil {
+			f = &Func{Func: u.Func(name), Unit: u}
+		}
+		p.funcs[name] = f
+	}
+	return f
+}
 
 // Slot returns what the global or field with the key is known to hold, or nil.
 func (p *Program) Slot(key string) *ir.Node {
@@ -162,7 +175,12 @@ func (p *Program) Slot(key string) *ir.Node {
 }
 
 // Type returns the type with the name, which may start with a star, or nil.
-func (p *Program) Type(name string) *ir.Type { return p.types[strings.TrimPrefix(name, "*")] }
+func (p *Program) Type(name string) *ir.Type {
+	if u := p.home(name); u != nil {
+		return u.Type(strings.TrimPrefix(name, "*"))
+	}
+	return nil
+}
 
 // MethodOf returns the callee for the method of t with the key, or nil.
 func MethodOf(t *ir.Type, key string) *ir.Node {
@@ -192,9 +210,11 @@ func (p *Program) Implementations(from *ir.Unit, key, iface string) []*ir.Type {
 	}
 	list, ok := p.impls[query{from, key, iface}]
 	if !ok {
-		for _, t := range p.byMethod[key] {
-			if Implements(t, iface) && new(big.Int).And(p.linked[from], p.linked[p.home[t]]).Sign() != 0 {
-				list = append(list, t)
+		for _, u := range p.units {
+			for _, t := range u.WithMethod(key) {
+				if Implements(t, iface) && p.meet(from, u) {
+					list = append(list, t)
+				}
 			}
 		}
 		p.impls[query{from, key, iface}] = list
@@ -214,7 +234,7 @@ func (p *Program) Candidates(from *ir.Unit, key, iface string) []*ir.Type {
 	}
 	var list []*ir.Type
 	for _, t := range all {
-		if p.home[t].CUDA {
+		if p.home(t.Name).CUDA {
 			if list = append(list, t); len(list) > maxCandidates {
 				return nil
 			}

@@ -125,7 +125,7 @@ func (c *checker) endRemedy(l *interp.Leak, begin side) *finding.Remedy {
 		return nil
 	}
 	remedy := &finding.Remedy{Kind: finding.EndBeforeReturn, Begin: begin.pos(), End: position(ends[begin.at])}
-	scope := innermostBranch(step.Frame.Func.Body, step.Node, step.Frame.Func.Body)
+	scope := innermostBranch(step.Frame.Func.Code(), step.Node, step.Frame.Func.Code())
 	for _, ret := range l.Returns {
 		if innermostBranch(scope, ret, scope) == nil {
 			return nil
