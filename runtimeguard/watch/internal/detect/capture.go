@@ -168,7 +168,7 @@ func (d *Detector) ending(c *event.Call) {
 	}
 	moved := cp.mode != cudaapi.ModeRelaxed && cp.begun.thread != c.Thread
 	switch mine := cp.begun.is(c); {
-	case !mine && forced(cp, c):
+	case !mine && forced(c):
 		cp.broken = true
 	case moved:
 		cp.broken = true
@@ -187,16 +187,12 @@ func (d *Detector) ending(c *event.Call) {
 	}
 }
 
-// forced reports whether runtimeguard's watchdog is ending a capture of the
-// guard's own. It has stopped the body first, which no trace of calls shows.
-func forced(cp *capture, c *event.Call) bool {
-	inGuard := func(f report.Frame) bool {
-		return strings.HasPrefix(f.Function, "github.com/graphvet/graphvet/runtimeguard.(*Capture).")
-	}
-	beganByGuard := func(f report.Frame) bool {
-		return f.Function == "github.com/graphvet/graphvet/runtimeguard.(*Stream).Capture"
-	}
-	return slices.ContainsFunc(cp.begun.stack.Frames(), beganByGuard) && slices.ContainsFunc(c.Stack().Frames(), inGuard)
+// forced reports whether runtimeguard's watchdog makes the call, as it joins and ends
+// a capture by force. It has stopped the body first, which no trace of calls shows.
+func forced(c *event.Call) bool {
+	return slices.ContainsFunc(c.Stack().Frames(), func(f report.Frame) bool {
+		return strings.HasPrefix(f.Function, "github.com/graphvet/graphvet/runtimeguard.(*watcher).")
+	})
 }
 
 func (d *Detector) ended(c *event.Call) {

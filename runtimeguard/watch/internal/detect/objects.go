@@ -22,14 +22,15 @@ func (l *life) String() string { return fmt.Sprintf("%s %#x", l.kind, l.handle) 
 
 type object[T any] struct {
 	life
-	state T
+	state  T
+	listed bool // the handle is in the table's ring
 }
 
 // table holds the objects of one kind by handle.
 type table[T any] struct {
 	kind    string
 	objects map[uint64]*object[T]
-	dead    []*object[T] // a ring
+	dead    []uint64 // a ring of distinct handles, each destroyed at some time
 	next    int
 }
 
@@ -38,6 +39,9 @@ func (t *table[T]) create(handle uint64) *object[T] {
 		t.objects = map[uint64]*object[T]{}
 	}
 	o := &object[T]{life: life{kind: t.kind, handle: handle}}
+	if old := t.objects[handle]; old != nil {
+		o.listed = old.listed
+	}
 	t.objects[handle] = o
 	return o
 }
@@ -54,14 +58,20 @@ func (t *table[T]) destroy(handle uint64, by side) {
 	o := t.adopt(handle)
 	var none T
 	o.destroyed, o.state = &by, none
-	if len(t.dead) < maxDestroyed {
-		t.dead = append(t.dead, o)
+	if o.listed {
 		return
 	}
-	if old := t.dead[t.next]; old.destroyed != nil && t.objects[old.handle] == old {
-		delete(t.objects, old.handle)
+	o.listed = true
+	if len(t.dead) < maxDestroyed {
+		t.dead = append(t.dead, handle)
+		return
 	}
-	t.dead[t.next] = o
+	if old := t.objects[t.dead[t.next]]; old.destroyed != nil {
+		delete(t.objects, old.handle)
+	} else {
+		old.listed = false
+	}
+	t.dead[t.next] = handle
 	t.next = (t.next + 1) % maxDestroyed
 }
 
@@ -126,14 +136,14 @@ func (d *Detector) destroy(c *event.Call) {
 // lent notes a graph that no watched call created, and which may have the handle
 // value of a destroyed one.
 func (d *Detector) lent(handle uint64) {
+	handles := []uint64{handle}
 	if handle == event.AnyGraph {
-		for _, g := range d.graphs.dead {
-			if d.graphs.gone(g.handle) != nil {
-				delete(d.graphs.objects, g.handle)
-			}
+		handles = d.graphs.dead
+	}
+	for _, h := range handles {
+		if d.graphs.gone(h) != nil {
+			d.graphs.create(h)
 		}
-	} else if d.graphs.gone(handle) != nil {
-		delete(d.graphs.objects, handle)
 	}
 }
 

@@ -109,10 +109,10 @@ var own = func() string {
 
 // trim drops the inner frames that lead from the call to the watcher.
 func trim(frames []report.Frame) []report.Frame {
+	simulator := func(f report.Frame) bool { return strings.Contains(f.Function, "graphvet/lockedgraph/sim.") }
+	frames = frames[max(0, slices.IndexFunc(frames, simulator)):]
 	for i, f := range frames {
-		watcher := hasPrefix(f.Function, own+".", own+"/internal/", own+"/watchsim.")
-		simulator := strings.Contains(f.Function, "/lockedgraph/sim.")
-		if strings.HasSuffix(f.File, "_test.go") || !watcher && !simulator && !callback(f.Function) {
+		if !hasPrefix(f.Function, own+".", own+"/internal/") && !simulator(f) && !callback(f.Function) {
 			return frames[i:]
 		}
 	}
