@@ -273,7 +273,7 @@ func TestCacheShrinksByItself(t *testing.T) {
 		r.run(r.s, r.ones(1)...)
 		r.run(r.s, r.ones(2)...)
 		r.ok(gone.Close())
-		time.Sleep(time.Second)
+		time.Sleep(time.Second + time.Nanosecond) // not at the very moment of a trim
 		assert.Equal(t, 3, r.sim.Live().Execs)
 
 		release()
