@@ -16,6 +16,7 @@ type graph struct {
 	imports  map[*golist.Package][]*golist.Package
 	sizes    types.Sizes
 	plain    *view
+	linking  memo[*golist.Package, bool]
 }
 
 func newGraph(l *Loader, listing *golist.Listing) *graph {
@@ -65,35 +66,37 @@ func (g *graph) hasTests(p *golist.Package) bool {
 	return g.tests && !p.DepOnly && len(p.TestGoFiles)+len(p.XTestGoFiles) > 0
 }
 
-// testOnlyImports returns what only the package's own test files import.
-func (g *graph) testOnlyImports(p *golist.Package) []*golist.Package {
-	return slices.DeleteFunc(g.lookup(p.TestImports), func(dep *golist.Package) bool { return slices.Contains(g.imports[p], dep) })
-}
-
 // testImports returns what a package imports together with its own test files,
 // less any import that leads back to it.
 func (g *graph) testImports(p *golist.Package) []*golist.Package {
-	leadsBack := g.leadsTo(p, false)
-	return slices.Concat(g.imports[p], slices.DeleteFunc(g.testOnlyImports(p), leadsBack))
+	known := map[*golist.Package]bool{p: true}
+	var leadsBack func(dep *golist.Package) bool
+	leadsBack = func(dep *golist.Package) bool {
+		if _, seen := known[dep]; !seen && !dep.Standard {
+			known[dep] = slices.ContainsFunc(g.imports[dep], leadsBack)
+		}
+		return known[dep]
+	}
+	return slices.Concat(g.imports[p], slices.DeleteFunc(g.lookup(p.TestImports), func(dep *golist.Package) bool {
+		return slices.Contains(g.imports[p], dep) || leadsBack(dep)
+	}))
 }
 
-// leadsTo returns a test of whether a package is, or imports, the target. With
-// viaTests it follows test files' imports too; those can form cycles, so then
-// only the first positive answer can be trusted.
-func (g *graph) leadsTo(target *golist.Package, viaTests bool) func(*golist.Package) bool {
-	known := map[*golist.Package]bool{target: true}
-	var leads func(p *golist.Package) bool
-	leads = func(p *golist.Package) bool {
-		answer, seen := known[p]
-		if seen || p.Standard {
-			return answer
+// linksCUDA reports whether the package names CUDA, or imports one that does at any depth.
+func (g *graph) linksCUDA(p *golist.Package) bool {
+	return !Opaque(p) && g.linking.get(p, func() bool { return g.names(p) || slices.ContainsFunc(g.imports[p], g.linksCUDA) })
+}
+
+// linkedWithCUDA returns the packages that link CUDA, and all that those import.
+func (g *graph) linkedWithCUDA() map[*golist.Package]bool {
+	linked := map[*golist.Package]bool{}
+	queue := slices.DeleteFunc(slices.Clone(g.readable), func(p *golist.Package) bool { return !g.linksCUDA(p) })
+	for ; len(queue) > 0; queue = queue[1:] {
+		if p := queue[0]; !linked[p] {
+			linked[p], queue = true, append(queue, g.imports[p]...)
 		}
-		known[p] = false
-		known[p] = slices.ContainsFunc(g.imports[p], leads) ||
-			viaTests && g.hasTests(p) && slices.ContainsFunc(g.lookup(p.TestImports), leads)
-		return known[p]
 	}
-	return leads
+	return linked
 }
 
 func (g *graph) names(p *golist.Package) bool {

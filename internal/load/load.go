@@ -10,8 +10,8 @@ package load
 
 import (
 	"go/token"
+	"maps"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -35,7 +35,7 @@ type Loader struct {
 	interfaces memo[string, [][]string]
 	shared     memo[string, *api]
 	platform   string   // of what is in shared
-	latest     sync.Map // from a jobKey to the *lowered of its last run
+	latest     sync.Map // from a job's path to the *lowered of its last run
 }
 
 // New returns a Loader that includes the tests of the listed packages or not.
@@ -55,11 +55,10 @@ func (l *Loader) work() func() {
 	return func() { <-l.workers }
 }
 
-// Package is a package that was lowered. Any of its units may be nil.
+// Package is a package that was lowered. Either of its units may be nil.
 type Package struct {
 	*golist.Package
-	Unit     *check.Unit // without test files
-	Test     *check.Unit // with the test files of the same package
+	Unit     *check.Unit // with the test files of the same package, if it is in the patterns and matters
 	External *check.Unit // the files of package NAME_test
 
 	// Matters is false for a mere helper, in which nothing can be found.
@@ -69,6 +68,7 @@ type Package struct {
 	Err      error // why it, or one of its tests, was not lowered
 
 	reaches bool // it matters even without its tests
+	usage   *usage
 }
 
 // Problem is a syntax or type error: the first in its declaration.
@@ -106,18 +106,15 @@ func (l *Loader) Load(listing *golist.Listing) *Program {
 		l.platform, l.shared = platform, memo[string, *api]{}
 	}
 	g := newGraph(l, listing)
-	callers := map[*golist.Package]*check.Unit{}
+	callers := map[*golist.Package][]string{}
 	for {
 		pl := &plan{graph: g, callers: callers}
 		prog := pl.run()
 		more := g.interfaceCallers(prog)
-		i := slices.IndexFunc(prog.Packages, func(p *Package) bool { return p.Unit != nil && p.Unit.ReachesCUDA() })
-		if len(more) == 0 || i < 0 {
+		if len(more) == 0 {
 			pl.addHelpers(prog)
 			return prog
 		}
-		for _, p := range more {
-			callers[p] = prog.Packages[i].Unit
-		}
+		maps.Copy(callers, more)
 	}
 }

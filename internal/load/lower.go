@@ -21,25 +21,17 @@ type job struct {
 	view             *view
 	imports          []*golist.Package
 	files, testFiles []string
-	deps, testDeps   []*check.Unit
-	apart            bool // the files without the tests are another job's
-	trace            bool // record which declarations use which
-}
-
-func (j job) otherFiles() []string {
-	if j.path != j.pkg.ImportPath {
-		return nil
-	}
-	return j.pkg.Paths(j.pkg.CFiles, j.pkg.CXXFiles, j.pkg.HFiles)
+	deps             []check.Packed
+	trace            bool // record which declarations use which, outside the tests
 }
 
 // lowered is the result of a job.
 type lowered struct {
-	unit, withTests *check.Unit
-	files           []string
-	usage           *usage
-	problems        []Problem
-	err             error
+	unit     *check.Unit
+	files    []string
+	usage    *usage
+	problems []Problem
+	err      error
 
 	inputs inputs
 	relies map[string]*reliance // by import path
@@ -48,11 +40,11 @@ type lowered struct {
 // lower runs a job, unless the result of its last run still holds.
 func (l *Loader) lower(j job) *lowered {
 	apis, _ := j.view.resolve(j.imports)
-	key, inputs := jobKey{j.path, j.apart}, j.inputs(apis)
-	if last, ok := l.latest.Load(key); ok && last.(*lowered).holds(inputs, j.view) {
+	inputs := j.inputs(apis)
+	if last, ok := l.latest.Load(j.path); ok && last.(*lowered).holds(inputs, j.view) {
 		return last.(*lowered)
 	}
-	l.latest.Delete(key) // its units can go before the new ones are made
+	l.latest.Delete(j.path) // its unit can go before the new one is made
 	out := &lowered{files: slices.Concat(j.files, j.testFiles), inputs: inputs}
 	if len(out.files) == 0 {
 		return out
@@ -63,7 +55,7 @@ func (l *Loader) lower(j job) *lowered {
 	if err := contain(func() { out.err = l.run(j, apis, out) }); err != nil {
 		out.err = err
 	}
-	l.latest.Store(key, out)
+	l.latest.Store(j.path, out)
 	return out
 }
 
@@ -125,20 +117,16 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 	out.problems = errs.finish(info)
 	out.relies = reliances(l.fset, pkg, info, j.view)
 
-	own := files[:len(j.files)]
-	src := check.Source{Fset: l.fset, Files: own, Pkg: pkg, Info: info, OtherFiles: j.otherFiles(), ReadFile: os.ReadFile}
-	var err error
-	if len(own) > 0 && !j.apart {
-		if out.unit, err = check.Lower(src, j.deps); err != nil {
-			return err
-		}
-	}
+	src := check.Source{Fset: l.fset, Files: files[:len(j.files)], Pkg: pkg, Info: info, ReadFile: os.ReadFile}
 	if j.trace {
 		out.usage = traceUsage(src, sources, j.view.graph)
 	}
-	if len(j.testFiles) > 0 {
-		src.Files = files
-		out.withTests, err = check.Lower(src, j.testDeps)
+	var deps []*check.Unit
+	for _, dep := range j.deps {
+		deps = append(deps, dep.Stub())
 	}
+	var err error
+	src.Files = files
+	out.unit, err = check.Lower(src, deps)
 	return err
 }

@@ -14,13 +14,18 @@ import (
 // an importer: callers of interfaces, and files that the build leaves out.
 type reach struct {
 	hot      map[symbol]bool
-	names    map[string]bool       // of the hot symbols
-	packages map[string]bool       // those with a hot symbol
-	owners   map[string][][]string // for a hot method's name, all the methods of each type that has it
+	names    map[string]bool    // of the hot symbols
+	packages map[string]bool    // those with a hot symbol
+	owners   map[string][]owner // the types that have a hot method, by its name
+}
+
+type owner struct {
+	pkg     string
+	methods []string
 }
 
 func newReach(uses []*usage) *reach {
-	r := &reach{hot: map[symbol]bool{}, names: map[string]bool{}, packages: map[string]bool{}, owners: map[string][][]string{}}
+	r := &reach{hot: map[symbol]bool{}, names: map[string]bool{}, packages: map[string]bool{}, owners: map[string][]owner{}}
 	var (
 		queue      []symbol
 		users      = map[symbol][]symbol{}
@@ -48,7 +53,7 @@ func newReach(uses []*usage) *reach {
 		r.hot[s], r.names[s.name], r.packages[s.pkg] = true, true, true
 		queue = append(queue, users[s]...)
 		if has := methods[symbol{pkg: s.pkg, owner: s.owner}]; has != nil {
-			r.owners[s.name] = append(r.owners[s.name], has)
+			r.owners[s.name] = append(r.owners[s.name], owner{s.pkg, has})
 			for called, needs := range interfaces[s.name] {
 				if subset(needs, has) {
 					queue = append(queue, called)
@@ -70,70 +75,91 @@ func commonplace(method string) bool {
 	return slices.Contains([]string{"Close", "Error", "Len", "Read", "String", "Unwrap", "Write"}, method)
 }
 
+// A route is a method of an interface, and a package in which it leads to CUDA.
+type route struct{ method, pkg string }
+
 // interfaceCallers returns the packages that are not yet known to matter, but
 // may call a method that leads to CUDA through an interface which they or one
-// of their imports declare.
-func (g *graph) interfaceCallers(prog *Program) []*golist.Package {
-	if len(prog.reach.owners) == 0 {
-		return nil
-	}
+// of their imports declare. See plan.callers for the paths.
+func (g *graph) interfaceCallers(prog *Program) map[*golist.Package][]string {
 	known := map[*golist.Package]bool{}
 	for _, p := range prog.Packages {
 		known[p.Package] = p.reaches
 	}
-	var visible memo[*golist.Package, []string] // the live methods of the interfaces that a package can see
-	var live func(p *golist.Package) []string
-	live = func(p *golist.Package) []string {
-		if Opaque(p) {
+	var memo memo[*golist.Package, map[route]bool]
+	var visible func(p *golist.Package) map[route]bool
+	visible = func(p *golist.Package) map[route]bool {
+		if Opaque(p) || len(prog.reach.owners) == 0 {
 			return nil
 		}
-		return visible.get(p, func() []string {
-			var names []string
+		return memo.get(p, func() map[route]bool {
+			routes := map[route]bool{}
 			for _, file := range p.Paths(p.GoFiles, p.CgoFiles) {
 				for _, needs := range g.interfacesIn(file) {
-					names = append(names, prog.reach.live(needs)...)
+					prog.reach.addRoutes(routes, needs)
 				}
 			}
 			for _, dep := range g.imports[p] {
-				names = append(names, live(dep)...)
+				maps.Copy(routes, visible(dep))
 			}
-			slices.Sort(names)
-			return slices.Compact(names)
+			return routes
 		})
 	}
-	callers := each(g.readable, func(p *golist.Package) *golist.Package {
-		if known[p] || len(live(p)) == 0 {
+	targets := each(g.readable, func(p *golist.Package) []string {
+		if known[p] || p.Name == "main" || len(visible(p)) == 0 {
 			return nil
 		}
-		names := live(p)
+		routes := visible(p)
 		defer g.work()()
-		if slices.ContainsFunc(p.Paths(p.GoFiles, p.CgoFiles), func(file string) bool { return selects(file, names) }) {
-			return p
-		}
-		return nil
+		return taken(routes, p.Paths(p.GoFiles, p.CgoFiles))
 	})
-	return slices.DeleteFunc(callers, func(p *golist.Package) bool { return p == nil })
+
+	callers, linked := map[*golist.Package][]string{}, g.linkedWithCUDA()
+	for i, p := range g.readable {
+		if len(targets[i]) > 0 && linked[p] {
+			// The checker sees for itself which implementations share an executable with it.
+			callers[p] = []string{"C"}
+		} else if len(targets[i]) > 0 {
+			// It is a library, and its users may pair it with any of them.
+			callers[p] = targets[i]
+		}
+	}
+	return callers
 }
 
-// live returns those methods of an interface that lead to CUDA in some type that has them all.
-func (r *reach) live(needs []string) []string {
+// addRoutes adds those methods of an interface that lead to CUDA in some type that has them all.
+func (r *reach) addRoutes(routes map[route]bool, needs []string) {
 	if !slices.ContainsFunc(needs, func(name string) bool { return !commonplace(name) }) {
-		return nil
+		return
 	}
-	return slices.DeleteFunc(slices.Clone(needs), func(name string) bool {
-		return !slices.ContainsFunc(r.owners[name], func(has []string) bool { return subset(needs, has) })
-	})
-}
-
-// selects reports whether a file has a selector with one of the sorted names.
-func selects(file string, names []string) bool {
-	src, _ := os.ReadFile(file)
-	for word, selected := range gotext.Words(src) {
-		if _, found := slices.BinarySearch(names, word); found && selected {
-			return true
+	for _, name := range needs {
+		for _, o := range r.owners[name] {
+			if subset(needs, o.methods) {
+				routes[route{name, o.pkg}] = true
+			}
 		}
 	}
-	return false
+}
+
+// taken returns the packages at the end of those routes whose method the files select.
+func taken(routes map[route]bool, files []string) []string {
+	selected := map[string]bool{}
+	for _, file := range files {
+		src, _ := os.ReadFile(file)
+		for word, afterDot := range gotext.Words(src) {
+			if afterDot {
+				selected[word] = true
+			}
+		}
+	}
+	var pkgs []string
+	for r := range routes {
+		if selected[r.method] {
+			pkgs = append(pkgs, r.pkg)
+		}
+	}
+	slices.Sort(pkgs)
+	return slices.Compact(pkgs)
 }
 
 // interfacesIn returns the methods that each interface type in a file spells out.

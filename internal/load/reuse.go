@@ -15,11 +15,6 @@ import (
 // build as long as its own files are the same and what it uses is declared
 // alike. The standard library counts as the same everywhere.
 
-type jobKey struct {
-	path  string
-	apart bool
-}
-
 // inputs is what a job is given.
 type inputs struct {
 	own   string // its files, and how they are to be lowered
@@ -27,9 +22,13 @@ type inputs struct {
 }
 
 func (j job) inputs(apis map[string]*api) inputs {
-	reaches := func(deps []*check.Unit) bool { return slices.ContainsFunc(deps, (*check.Unit).ReachesCUDA) }
+	cuda := slices.ContainsFunc(j.deps, func(dep check.Packed) bool { return dep.CUDA })
+	var paths []string
+	for _, dep := range j.deps {
+		paths = append(paths, dep.Path)
+	}
 	return inputs{
-		own:   fmt.Sprintf("%q %q %q %t %t %t", j.files, j.testFiles, j.otherFiles(), j.trace, reaches(j.deps), reaches(j.testDeps)),
+		own:   fmt.Sprintf("%q %q %q %t %t", j.files, j.testFiles, paths, j.trace, cuda),
 		shape: shapeOf(nil, j.imports, apis),
 	}
 }

@@ -13,16 +13,13 @@ import (
 	"github.com/graphvet/graphvet/internal/load"
 )
 
-// check runs the rules on one build. As under go vet, a package is checked
-// together with its own tests, and no package sees another's.
+// check runs the rules on one build.
 func (r *run) check(prog *load.Program, settings string) {
 	var units []*check.Unit
 	for _, p := range prog.Packages {
-		if p.Unit != nil {
-			units = append(units, p.Unit)
-		}
+		units = append(units, p.Unit, p.External)
 	}
-	var whole *check.Program
+	whole := check.NewProgram(slices.DeleteFunc(units, func(u *check.Unit) bool { return u == nil }))
 	for _, p := range prog.Packages {
 		if p.Err != nil {
 			r.results.fail(p.ImportPath, settings, p.Err)
@@ -31,32 +28,18 @@ func (r *run) check(prog *load.Program, settings string) {
 			continue
 		}
 		r.results.read(p, settings)
-		if p.DepOnly && !r.Dependencies {
-			continue
-		}
-		r.Progress("checking " + p.ImportPath)
-		if p.Test == nil && p.Unit != nil {
-			if whole == nil {
-				whole = check.NewProgram(units)
-			}
+		if !p.DepOnly || r.Dependencies {
 			r.checkUnit(whole, p.Unit, p, p.ImportPath, settings)
-		}
-		if p.Test == nil && p.External == nil {
-			continue
-		}
-		tests := check.NewProgram(slices.DeleteFunc(append(slices.Clone(units), p.Test, p.External), func(u *check.Unit) bool {
-			return u == nil || u == p.Unit && p.Test != nil
-		}))
-		if p.Test != nil {
-			r.checkUnit(tests, p.Test, p, p.ImportPath, settings)
-		}
-		if p.External != nil {
-			r.checkUnit(tests, p.External, p, p.ImportPath+"_test", settings)
+			r.checkUnit(whole, p.External, p, p.ImportPath+"_test", settings)
 		}
 	}
 }
 
 func (r *run) checkUnit(prog *check.Program, u *check.Unit, p *load.Package, path, settings string) {
+	if u == nil {
+		return
+	}
+	r.Progress("checking " + path)
 	result, err := prog.Check(u)
 	if err != nil {
 		r.results.fail(path, settings, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/graphvet/graphvet/internal/check"
 	"github.com/graphvet/graphvet/internal/finding"
@@ -97,7 +98,8 @@ func newResults() results {
 func (r *results) skip(s Skipped) { r.skipped = append(r.skipped, s) }
 
 func (r *results) fail(path, build string, err error) {
-	r.skip(Skipped{Kind: Failed, Package: path, Build: build, Reason: "package not analysed: " + err.Error()})
+	const prefix = "package not analysed: "
+	r.skip(Skipped{Kind: Failed, Package: path, Build: build, Reason: prefix + strings.TrimPrefix(err.Error(), prefix)})
 }
 
 // read records that a build analysed a package's files.
