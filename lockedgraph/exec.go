@@ -46,10 +46,16 @@ func (x *Exec) checkGraph(g *Graph) error {
 
 // Launch queues the executable on s. Inside a capture it fails with [ErrInCapture].
 func (x *Exec) Launch(s *Stream) error {
-	if err := x.checkStream(s); err != nil {
-		return err
+	// The tests are spelled out so that a plain launch makes no call to learn that it is one.
+	if x == nil || s == nil || x.dev == nil || x.dev != s.dev || hostFuncs.running.Load() != 0 {
+		if err := x.checkStream(s); err != nil {
+			return err
+		}
 	}
 	return x.guarded.Launch(s.guarded, func(exec, stream uintptr) error {
+		if !x.pins && runtimeguard.Current() == nil {
+			return x.dev.drv.GraphLaunch(exec, stream)
+		}
 		if _, err := s.recorder("launch"); err != nil {
 			return err
 		}

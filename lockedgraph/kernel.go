@@ -115,28 +115,32 @@ func Value[T Scalar](v T) Arg {
 	return a
 }
 
-// prepareKernel checks a launch, and adds what it uses to held. The result's
+// prepareKernel checks a launch, adds what it uses to held, and fills in out, whose
 // arguments reuse buf.
-func (d *Device) prepareKernel(held holdings, k *Kernel, buf []uint64) (driver.Kernel, error) {
+func (d *Device) prepareKernel(out *driver.Kernel, held holdings, k *Kernel, buf []uint64) error {
 	switch {
 	case k.Func == nil || k.Func.module == nil:
-		return driver.Kernel{}, invalid("the kernel's Func is nil, or did not come from a Module")
+		return invalid("the kernel's Func is nil, or did not come from a Module")
 	case k.Grid.X == 0 || k.Block.X == 0:
-		return driver.Kernel{}, invalid("the kernel has grid %v and block %v, and so no threads", k.Grid, k.Block)
+		return invalid("the kernel has grid %v and block %v, and so no threads", k.Grid, k.Block)
 	}
-	if err := d.holdResource(held, k.Func.module); err != nil {
-		return driver.Kernel{}, err
+	if !held.has(k.Func.module) {
+		if err := d.holdResource(held, k.Func.module); err != nil {
+			return err
+		}
 	}
 	buf = buf[:0]
-	for i, a := range k.Args {
+	for i := range k.Args {
+		a := &k.Args[i]
 		err := a.err
-		if a.owner != nil {
+		if a.owner != nil && !held.has(a.owner) {
 			err = d.holdResource(held, a.owner)
 		}
 		if err != nil {
-			return driver.Kernel{}, fmt.Errorf("kernel argument %d: %w", i, err)
+			return fmt.Errorf("kernel argument %d: %w", i, err)
 		}
 		buf = append(buf, a.bits)
 	}
-	return driver.Kernel{Func: k.Func.raw, Grid: k.Grid, Block: k.Block, SharedMem: k.SharedMem, Args: buf}, nil
+	out.Func, out.Grid, out.Block, out.SharedMem, out.Args = k.Func.raw, k.Grid, k.Block, k.SharedMem, buf
+	return nil
 }

@@ -40,8 +40,8 @@ func (g *Graph) add(kind driver.NodeType, after []Node, fn func(graph uintptr, d
 // AddKernel adds a kernel launch that runs after the given nodes.
 func (g *Graph) AddKernel(k Kernel, after ...Node) (Node, error) {
 	return g.add(driver.NodeKernel, after, func(graph uintptr, deps []uintptr, held holdings) (uintptr, error) {
-		launch, err := g.dev.prepareKernel(held, &k, nil)
-		if err != nil {
+		var launch driver.Kernel
+		if err := g.dev.prepareKernel(&launch, held, &k, nil); err != nil {
 			return 0, err
 		}
 		return g.dev.drv.GraphAddKernelNode(graph, deps, launch)

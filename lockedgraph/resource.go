@@ -1,7 +1,6 @@
 package lockedgraph
 
 import (
-	"maps"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -84,9 +83,15 @@ func pin(pointer any) *resource {
 // work, or one call, uses.
 type holdings map[*resource]struct{}
 
-// hold adds a resource that the user has just named. r may be nil.
+// has reports whether r is held already, and still open for new uses.
+func (h holdings) has(r *resource) bool {
+	_, held := h[r]
+	return held && r.closed.Load() == nil
+}
+
+// hold adds a resource that the user has just named.
 func (h holdings) hold(r *resource) error {
-	if _, held := h[r]; r == nil || held && r.closed.Load() == nil {
+	if h.has(r) {
 		return nil
 	}
 	if err := r.acquire(); err != nil {
@@ -125,7 +130,7 @@ func (h holdings) release() {
 
 // pinsGoMemory reports whether releasing h must wait until its launches have ended.
 func (h holdings) pinsGoMemory() bool {
-	for r := range maps.Keys(h) {
+	for r := range h {
 		if r.dev == nil {
 			return true
 		}

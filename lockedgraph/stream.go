@@ -173,9 +173,23 @@ func (s *Stream) Do(fn func(stream uintptr) error) error {
 
 // Launch queues a kernel.
 func (s *Stream) Launch(k Kernel) error {
-	return s.queue("kernel launch", func(raw uintptr, held holdings) error {
-		launch, err := s.dev.prepareKernel(held, &k, s.args)
+	if err := s.check(); err != nil {
+		return err
+	}
+	// This is queue, less three levels of calls, which a capture pays for each kernel.
+	return s.guarded.Submit(func(raw uintptr) error {
+		c, err := s.recorder("kernel launch")
 		if err != nil {
+			return err
+		}
+		held := s.using
+		if c != nil {
+			held = c.held
+		} else {
+			defer held.release()
+		}
+		var launch driver.Kernel
+		if err := s.dev.prepareKernel(&launch, held, &k, s.args); err != nil {
 			return err
 		}
 		s.args = launch.Args

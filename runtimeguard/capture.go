@@ -77,11 +77,14 @@ func (c *Capture) Began() Access { return c.began.access() }
 
 // Current returns the capture whose body the calling goroutine is running, or nil.
 func Current() *Capture {
-	if bodies.list.Load() == nil {
+	if bodies.list.Load() == nil { // inlined, so this case costs one load
 		return nil
 	}
-	return bodyOn(goid.Get())
+	return current()
 }
+
+//go:noinline
+func current() *Capture { return bodyOn(goid.Get()) }
 
 // Capture records the work that body submits to the stream, and returns the graph.
 //

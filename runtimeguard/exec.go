@@ -46,12 +46,19 @@ func (x *Exec) Launch(s *Stream, fn func(exec, stream uintptr) error) error {
 		return errNilFunc
 	}
 	me, callback := goid.Get(), callsite.Entry(fn)
-	if s.tryEnter(me, toLaunch, callback) {
-		if x.lock.Try(me, toLaunch) {
+	if bodyOn(me) == nil && s.lock.Try(me, toLaunch) { // the common case, kept flat as in Submit
+		if s.plain(me) && x.lock.Try(me, toLaunch) {
 			if x.destroyed.Load() == nil && len(x.updaters) == 0 {
+				s.note(me, callback)
 				x.note(me, callback)
-				defer s.lock.Unlock()
-				defer x.lock.Unlock()
+				defer func() {
+					if !x.lock.TryUnlock(me, toLaunch) {
+						x.lock.Unlock()
+					}
+					if !s.lock.TryUnlock(me, toLaunch) {
+						s.lock.Unlock()
+					}
+				}()
 				return fn(x.raw, s.raw)
 			}
 			x.lock.Unlock()

@@ -10,8 +10,8 @@ import (
 
 // family is the lock of a graph and of all that was made from it: clones,
 // executables, and graphs that embed it. The driver links these to each other, so
-// a lock for each handle is not enough: destroying an executable while another
-// thread instantiates its graph, or destroys a sibling, crashes the driver.
+// a lock for each handle is not enough: destroying one while another thread
+// instantiates, clones or destroys a relative crashes the driver.
 //
 // The user has made no mistake there, so a call waits for its family and is not
 // refused. Only launches do without it.

@@ -53,6 +53,7 @@ type handle struct {
 	callback  atomic.Uint64 // the holder's callback<<16 | the low bits of its goroutine
 	destroyed atomic.Pointer[record]
 	capture   atomic.Pointer[Capture] // streams only: set before begin, cleared after end
+	claim     atomic.Pointer[claim]   // streams only
 	family    atomic.Pointer[family]  // graphs and executables only: see kin
 }
 
@@ -114,6 +115,7 @@ func (h *handle) contend(ctx context.Context, me uint64, action arbiter.Tag) (to
 	case h.destroyed.Load() != nil:
 		return false, h.refuseDestroyed(action)
 	case h.guard.queues || action == toCapture:
+	case h.claimedBy(me): // the holder only observes, or is about to be refused
 	case h.capture.Load() != nil || !observes(action) && !observes(holder.Tag):
 		return false, h.refuseInUse(action, holder)
 	}
@@ -121,6 +123,11 @@ func (h *handle) contend(ctx context.Context, me uint64, action arbiter.Tag) (to
 		return false, h.guard.waitFailed(err, h.rule(), actions[action], h.name(), h.holding(h.lock.Holder()))
 	}
 	return true, nil
+}
+
+func (h *handle) claimedBy(g uint64) bool {
+	c := h.claim.Load()
+	return c != nil && c.by.g == g
 }
 
 // holding describes what the holder of the lock is doing.

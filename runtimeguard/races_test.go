@@ -145,6 +145,28 @@ func TestRaceOnACapturingStream(t *testing.T) {
 	})
 }
 
+func TestRaceIntruderNeverGetsTheOwnerRefused(t *testing.T) {
+	racing(t, func(t *testing.T, r *rig, rounds int) {
+		owner, err := r.s.Claim()
+		r.ok(err)
+		defer owner.Release()
+		var done atomic.Bool
+		intruder := async(func() error {
+			for !done.Load() && errors.Is(r.s.Submit(r.never), runtimeguard.ErrInUse) {
+				runtime.Gosched()
+			}
+			return nil
+		})
+		for range 1000 * rounds {
+			if !assert.NoError(t, r.s.Submit(func(uintptr) error { return nil })) {
+				break
+			}
+		}
+		done.Store(true)
+		<-intruder
+	})
+}
+
 // The sleep lets the scheduler move an unpinned goroutine to another thread.
 func TestRaceSeparateCaptures(t *testing.T) {
 	racing(t, func(t *testing.T, r *rig, rounds int) {

@@ -2,7 +2,6 @@ package runtimeguard
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/graphvet/graphvet/internal/arbiter"
 	"github.com/graphvet/graphvet/internal/callsite"
@@ -14,10 +13,7 @@ import (
 const perThreadStream = cudaapi.StreamPerThread
 
 // Stream is a CUDA stream with one writer at a time. Get it from [Guard.Stream].
-type Stream struct {
-	handle
-	claim atomic.Pointer[claim]
-}
+type Stream struct{ handle }
 
 func (s *Stream) valid() bool { return s != nil && s.guard != nil }
 
@@ -37,30 +33,33 @@ func (s *Stream) Submit(fn func(stream uintptr) error) error {
 	if fn == nil {
 		return errNilFunc
 	}
+	// The common cases call nothing that is not inlined: after a call into the
+	// driver the processor's predictors are cold, and each level of calls shows.
 	me := goid.Get()
 	if c := s.capture.Load(); c != nil {
 		if c.began.g == me && !c.config.watchdog.ForceEnd && c.stopped.Load() == nil {
 			return fn(s.raw) // nobody but the caller can end this capture
 		}
-	} else if s.tryEnter(me, toSubmit, callsite.Entry(fn)) {
-		defer s.lock.Unlock()
-		return fn(s.raw)
+	} else if bodyOn(me) == nil && s.lock.Try(me, toSubmit) {
+		if s.plain(me) {
+			s.note(me, callsite.Entry(fn))
+			defer func() {
+				if !s.lock.TryUnlock(me, toSubmit) {
+					s.lock.Unlock()
+				}
+			}()
+			return fn(s.raw)
+		}
+		s.lock.Unlock()
 	}
 	return s.submitSlowly(me, fn)
 }
 
-// tryEnter takes the lock in the common case: a free, live stream, and a caller
-// outside any capture. Every other case is left to enter.
-func (s *Stream) tryEnter(me uint64, action arbiter.Tag, callback uintptr) bool {
-	if s.legacy() || bodyOn(me) != nil || !s.lock.Try(me, action) {
-		return false
-	}
-	if c := s.claim.Load(); c != nil && c.by.g != me || s.destroyed.Load() != nil {
-		s.lock.Unlock()
-		return false
-	}
-	s.note(me, callback)
-	return true
+// plain reports whether goroutine me, which has the lock and is in no capture, may
+// write to the stream with no more ado. Every other case is left to enter.
+func (s *Stream) plain(me uint64) bool {
+	c := s.claim.Load()
+	return (c == nil || c.by.g == me) && s.destroyed.Load() == nil && !s.legacy()
 }
 
 func (s *Stream) submitSlowly(me uint64, fn func(uintptr) error) error {

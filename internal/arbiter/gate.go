@@ -50,13 +50,6 @@ func Open() {
 	advanceGate()
 }
 
-// Closer returns the goroutine that has closed the gate, or 0.
-func Closer() uint64 {
-	mu.Lock()
-	defer mu.Unlock()
-	return gate.closer
-}
-
 // Fail declares the gate's closer stuck. Until [Open], every wait for the gate,
 // or for a lock that the closer holds, ends with a [*Stuck].
 func Fail(cause error) {

@@ -58,6 +58,10 @@ func (l *Lock) Unlock() {
 	}
 }
 
+// TryUnlock is Unlock if nobody waits, for a caller that gives the arguments of its
+// Try. It is inlined.
+func (l *Lock) TryUnlock(g uint64, tag Tag) bool { return l.state.CompareAndSwap(held(g, tag), 0) }
+
 func (l *Lock) pass() {
 	mu.Lock()
 	defer mu.Unlock()

@@ -4,6 +4,13 @@ package goid
 
 import "slices"
 
+// offset is where the runtime keeps the number in its record of a goroutine, or
+// 0 if that is not known.
+var offset = locate()
+
+// get is word(offset), or parse if there is no offset.
+func get() uint64
+
 // word reads the runtime's record of the calling goroutine at an offset.
 func word(offset uintptr) uint64
 

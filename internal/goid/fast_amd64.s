@@ -9,3 +9,16 @@ TEXT ·word(SB), NOSPLIT, $0-16
 	MOVQ (AX)(BX*1), AX
 	MOVQ AX, ret+8(FP)
 	RET
+
+// func get() uint64
+TEXT ·get(SB), NOSPLIT, $0-8
+	MOVQ ·offset(SB), BX
+	TESTQ BX, BX
+	JZ unknown
+	MOVQ (TLS), AX
+	MOVQ (AX)(BX*1), AX
+	MOVQ AX, ret+0(FP)
+	RET
+
+unknown:
+	JMP ·parse(SB)

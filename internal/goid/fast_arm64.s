@@ -8,3 +8,14 @@ TEXT ·word(SB), NOSPLIT, $0-16
 	MOVD (g)(R0), R0
 	MOVD R0, ret+8(FP)
 	RET
+
+// func get() uint64
+TEXT ·get(SB), NOSPLIT, $0-8
+	MOVD ·offset(SB), R0
+	CBZ R0, unknown
+	MOVD (g)(R0), R0
+	MOVD R0, ret+0(FP)
+	RET
+
+unknown:
+	JMP ·parse(SB)

@@ -11,16 +11,7 @@ import (
 //
 // On amd64 and arm64 it takes a few nanoseconds and allocates nothing. Elsewhere, and
 // under the purego build tag, it prints and parses a stack trace.
-func Get() uint64 {
-	if offset != 0 {
-		return word(offset)
-	}
-	return parse()
-}
-
-// offset is where the runtime keeps the number in its record of a goroutine, or
-// 0 if that is not known.
-var offset = locate()
+func Get() uint64 { return get() }
 
 func parse() uint64 {
 	var buf [40]byte

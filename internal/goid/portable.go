@@ -2,6 +2,4 @@
 
 package goid
 
-func word(uintptr) uint64 { return parse() }
-
-func locate() uintptr { return 0 }
+func get() uint64 { return parse() }
