@@ -77,7 +77,7 @@ func (s *session) inContext(f *frame, sym symbol, args []uintptr) driver.Code {
 	code = s.invoke(f, sym, args...)
 	if previous != s.context {
 		// This fails only if that context is gone, and the call's result matters more.
-		s.invoke(f, cuCtxSetCurrent, previous)
+		_ = s.invoke(f, cuCtxSetCurrent, previous)
 	}
 	return code
 }

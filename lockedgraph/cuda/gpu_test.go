@@ -41,9 +41,9 @@ var foreign uintptr // a global, so that C can write to it
 func TestGPUAnotherContextIsCurrent(t *testing.T) {
 	d := gputest.GPU(t)
 	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+	t.Cleanup(runtime.UnlockOSThread)
 	require.Zero(t, cuda.Raw("cuCtxCreate_v2")(uintptr(unsafe.Pointer(&foreign)), 0, 0))
-	defer cuda.Raw("cuCtxDestroy_v2")(foreign)
+	t.Cleanup(func() { assert.Zero(t, cuda.Raw("cuCtxDestroy_v2")(foreign)) })
 
 	cell := gputest.Cells(t, d, 1)
 	stream, exec := oneKernel(t, d, cell)
