@@ -16,7 +16,7 @@ import (
 // module's root can embed both folders. The patterns take packages one and two
 // levels below internal, and pass over testdata.
 //
-//go:embed analyzer internal/*/*.go internal/*/[^t]*/*.go
+//go:embed analyzer/*.go internal/*/*.go internal/*/[^t]*/*.go
 var files embed.FS
 
 func init() { source.Files = files }
