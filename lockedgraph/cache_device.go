@@ -122,7 +122,7 @@ func (dc *deviceCache) lookUp(g *Graph, s *Stream, t topology) (hit *cacheEntry,
 			break
 		}
 		tried = append(tried, e)
-		err = e.update(g)
+		err = e.update(g, s)
 		if err != nil && !errors.Is(err, driver.ErrGraphExecUpdateFailure) {
 			return nil, 0, err
 		}
@@ -135,13 +135,11 @@ func (dc *deviceCache) lookUp(g *Graph, s *Stream, t topology) (hit *cacheEntry,
 	return nil, outcomeRefused, nil
 }
 
-// update is [Exec.Update] without its check that the same goroutine launches next:
-// the lease sees to that, and may change hands.
-func (e *cacheEntry) update(g *Graph) error {
+// update is the first half of [Exec.UpdateAndLaunch]. [Exec.Update] would expect this
+// goroutine to launch next, but a lease may change hands or be released.
+func (e *cacheEntry) update(g *Graph, s *Stream) error {
 	x := e.exec
-	return x.guarded.Use(func(exec uintptr) error {
-		return g.use(func(graph uintptr) error { return x.update(exec, graph, g) })
-	})
+	return x.guarded.UpdateAndLaunch(g.guarded, s.guarded, func(exec, graph, _ uintptr) error { return x.update(exec, graph, g) })
 }
 
 // polling runs fn under the lock, on a thread that may query events.

@@ -29,6 +29,7 @@ func TestCacheWithTenThousandStreams(t *testing.T) {
 	eachCache(t, lockedgraph.CacheConfig{Budget: 1 << 40}, func(t *testing.T, r *cacheRig) {
 		g := r.graph(r.ones(1)...)
 		var heap int64
+		var growth []int64 // of the heap, for each 1,000 streams
 		var free uint64
 		for done := 0; done < streams; done += batch {
 			for range batch {
@@ -38,15 +39,21 @@ func TestCacheWithTenThousandStreams(t *testing.T) {
 			}
 			r.ok(errors.Join(r.dev.Synchronize(r.ctx), r.cache.Trim()))
 			require.Zero(t, r.counted().Entries)
-			if done == 10*batch {
-				heap = cacheHeapBytes()
+			if done%1000 == 0 {
+				now := cacheHeapBytes()
+				growth, heap = append(growth, now-heap), now
+			}
+			if done == 1000 {
 				free, _, _ = r.drv.MemGetInfo()
 			}
 		}
 		assert.EqualValues(t, streams, r.read(r.sum))
 		assert.EqualValues(t, streams, r.counted().Reclaimed)
 		assert.Zero(t, r.counted().Hits)
-		assert.Less(t, cacheHeapBytes()-heap, int64(256<<10), "30 bytes a stream would show")
+		// A leak shows in every stretch. A burst of new threads shows in some.
+		t.Log("the heap grew by", growth[1:])
+		slices.Sort(growth[1:])
+		assert.Less(t, growth[3], int64(16_000), "16 bytes a stream would show in the third smallest")
 		freeNow, _, err := r.drv.MemGetInfo()
 		r.ok(err)
 		assert.Less(t, int64(free)-int64(freeNow), int64(64<<20), "the executables would take 1 GB")
@@ -103,6 +110,25 @@ func TestCacheNeverRunsAnothersGraph(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The graphs and the executables become relatives, whose calls the driver needs to take turns.
+func TestCacheWithSharedGraphs(t *testing.T) {
+	eachCache(t, budgetFor(4), func(t *testing.T, r *cacheRig) {
+		const goroutines, graphCount = 8, 6
+		var graphs []*lockedgraph.Graph
+		for i := range graphCount {
+			graphs = append(graphs, r.graph(r.ones(1+i%2)...))
+		}
+		rounds := r.size(100, 20)
+		r.inParallel(goroutines, func(me int) error {
+			s := r.stream()
+			return repeat(rounds*graphCount, func(i int) error {
+				return errors.Join(r.cache.Launch(graphs[(me+i)%graphCount], s, lockedgraph.CacheAlways), s.Synchronize())
+			})
+		})
+		assert.EqualValues(t, goroutines*rounds*9, r.read(r.sum))
+	})
 }
 
 // The cache against a list in order of use, over seeded random histories.

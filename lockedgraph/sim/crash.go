@@ -40,6 +40,8 @@ func (d *Driver) checkOverlap(c *Call) error {
 			on = fmt.Sprintf("on executable %#x", c.Exec)
 		case destroys(c, o) || destroys(o, c):
 			on = "on a handle that one of them destroys"
+		case d.unlinks(c, o) || d.unlinks(o, c):
+			on = "on a relative: an executable stays linked to the graph that it came from"
 		case d.disturbs(c, o) || d.disturbs(o, c):
 			on = "while a capture begins or ends"
 		default:
@@ -58,6 +60,23 @@ func opOf(c *Call) cudaapi.Op {
 func destroys(c, user *Call) bool {
 	return c.Name == "cuStreamDestroy" && c.Stream == user.Stream && c.Stream != 0 ||
 		c.Name == "cuEventDestroy" && c.Event == user.Event && c.Event != 0
+}
+
+// unlinks reports whether c destroys an executable while other makes or destroys
+// another of the same graph.
+func (d *Driver) unlinks(c, other *Call) bool {
+	x := d.execs.live[c.Exec]
+	if x == nil || opOf(c) != cudaapi.ExecDestroy {
+		return false
+	}
+	switch opOf(other) {
+	case cudaapi.Instantiate:
+		return d.graphs.live[other.Graph] == x.source
+	case cudaapi.ExecDestroy:
+		sibling := d.execs.live[other.Exec]
+		return sibling != nil && sibling.source == x.source
+	}
+	return false
 }
 
 // disturbs reports whether edge begins or ends a capture that c would walk into.

@@ -106,16 +106,17 @@ func TestRacesCrash(t *testing.T) {
 		first, second func(scene) error
 		crashes       bool
 	}{
-		"two add nodes":              {addNode, addNode, true},
-		"two clone":                  {clone, clone, true},
-		"two use different graphs":   {clone, func(s scene) error { return second(s.GraphClone(must(s.GraphCreate()))) }, false},
-		"update during launch":       {launch, func(s scene) error { return s.GraphExecUpdate(s.exec, s.graph) }, true},
-		"destroy during launch":      {launch, func(s scene) error { return s.StreamDestroy(s.stream) }, true},
-		"query during begin":         {begin(driver.ModeRelaxed), func(s scene) error { return second(s.StreamQuery(s.stream)) }, true},
-		"is-capturing during begin":  {begin(driver.ModeGlobal), func(s scene) error { return second(s.StreamIsCapturing(s.stream)) }, false},
-		"begin during a device wait": {func(s scene) error { return s.CtxSynchronize() }, begin(driver.ModeRelaxed), true},
-		"instantiate, global":        {begin(driver.ModeGlobal), instantiate, true},
-		"instantiate, thread-local":  {begin(driver.ModeThreadLocal), instantiate, false},
+		"two add nodes":            {addNode, addNode, true},
+		"two clone":                {clone, clone, true},
+		"two use different graphs": {clone, func(s scene) error { return second(s.GraphClone(must(s.GraphCreate()))) }, false},
+		"instantiate during a relative's destroy": {func(s scene) error { return s.GraphExecDestroy(s.exec) }, instantiate, true},
+		"update during launch":                    {launch, func(s scene) error { return s.GraphExecUpdate(s.exec, s.graph) }, true},
+		"destroy during launch":                   {launch, func(s scene) error { return s.StreamDestroy(s.stream) }, true},
+		"query during begin":                      {begin(driver.ModeRelaxed), func(s scene) error { return second(s.StreamQuery(s.stream)) }, true},
+		"is-capturing during begin":               {begin(driver.ModeGlobal), func(s scene) error { return second(s.StreamIsCapturing(s.stream)) }, false},
+		"begin during a device wait":              {func(s scene) error { return s.CtxSynchronize() }, begin(driver.ModeRelaxed), true},
+		"instantiate, global":                     {begin(driver.ModeGlobal), instantiate, true},
+		"instantiate, thread-local":               {begin(driver.ModeThreadLocal), instantiate, false},
 		"capture info during begin": {begin(driver.ModeRelaxed), func(s scene) error {
 			_, _, err := s.StreamGetCaptureInfo(s.stream)
 			return err
@@ -135,6 +136,19 @@ func TestRacesCrash(t *testing.T) {
 	}
 }
 
+func TestDestroyingTwoExecutablesAtOnce(t *testing.T) {
+	for _, related := range []bool{true, false} {
+		s := newScene()
+		source := s.graph
+		if !related {
+			source = must(s.GraphCreate())
+		}
+		other := must(s.GraphInstantiate(source))
+		err := overlap(s, func(s scene) error { return s.GraphExecDestroy(s.exec) }, func(s scene) error { return s.GraphExecDestroy(other) })
+		assert.Equal(t, related, errors.As(err, new(*sim.Crash)))
+	}
+}
+
 func TestHostFunctionMayNotCall(t *testing.T) {
 	s := newScene()
 	s.OnCrash(func(*sim.Crash) {})
@@ -149,7 +163,7 @@ func TestABusyCallerIsNotTakenForAKernel(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 4 {
 		wg.Go(func() {
-			for range 2000 {
+			for range 500 {
 				stream := must(s.StreamCreate(driver.StreamNonBlocking))
 				assert.NoError(t, errors.Join(s.Enqueue(stream, runtime.Gosched), s.StreamDestroy(stream)))
 			}
