@@ -89,11 +89,15 @@ func (b bare) capture() (exec uintptr, err error) {
 	return exec, errors.Join(err, b.drv.GraphDestroy(graph))
 }
 
+// onPreparedThread runs fn where the context is current, as a bare C call expects.
+func onPreparedThread(r *rig, fn func()) {
+	r.ok(r.stream().Do(func(uintptr) error { fn(); return nil }))
+}
+
 // BenchmarkLaunch launches one 64-kernel executable on one stream: by calling the
 // C function through purego, through package cuda, and with Exec.Launch.
 func BenchmarkLaunch(b *testing.B) {
 	r := newRig(b, gputest.GPU(b))
-	newBare(r)
 	lib, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW)
 	r.ok(err)
 	cuGraphLaunch, err := purego.Dlsym(lib, "cuGraphLaunch")
@@ -104,15 +108,19 @@ func BenchmarkLaunch(b *testing.B) {
 		x.Do(func(raw uintptr) error { args[0] = raw; return nil }),
 		r.s.Do(func(raw uintptr) error { args[1] = raw; return nil })))
 
-	compare(b, 16, r.s.Synchronize,
-		contender{"bare", func() error {
+	contenders := []contender{
+		{"bare", func() error {
 			if code, _, _ := purego.SyscallN(cuGraphLaunch, args...); int32(code) != 0 {
 				return driver.Code(code)
 			}
 			return nil
 		}},
-		contender{"driver", func() error { return r.drv.GraphLaunch(args[0], args[1]) }},
-		contender{"locked", func() error { return x.Launch(r.s) }})
+		{"driver", func() error { return r.drv.GraphLaunch(args[0], args[1]) }},
+		{"locked", func() error { return x.Launch(r.s) }},
+	}
+	// The first launches after a wait find the processor's caches cold.
+	b.Run("bursts-of-16", func(b *testing.B) { onPreparedThread(r, func() { compare(b, 16, r.s.Synchronize, contenders...) }) })
+	b.Run("bursts-of-128", func(b *testing.B) { onPreparedThread(r, func() { compare(b, 128, r.s.Synchronize, contenders...) }) })
 }
 
 // BenchmarkWithCapture captures and instantiates 64 kernels: with the driver alone,

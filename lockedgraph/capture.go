@@ -71,6 +71,9 @@ type Capture struct {
 	forks    []*Stream
 	events   []uintptr // taken from the device for this capture; the first is for links
 	recorded map[*Event]recordedEvent
+
+	hasKernel bool    // so the driver need not be asked whether the graph is empty
+	result    uintptr // the graph, once the capture has ended
 }
 
 // WithCapture records the work that body queues, and returns it as an executable.
@@ -82,35 +85,47 @@ type Capture struct {
 // panic, the capture is ended, nothing leaks and the stream can be used again.
 // The body's error is returned in preference to any other. A capture that recorded
 // nothing gives [ErrEmptyGraph].
-func (s *Stream) WithCapture(ctx context.Context, body func(*Capture) error, opts ...CaptureOption) (*Exec, error) {
-	graph, err := s.CaptureGraph(ctx, body, opts...)
-	if err != nil {
-		return nil, err
-	}
-	exec, err := graph.Instantiate()
-	if err = errors.Join(err, graph.Close()); err != nil {
-		return nil, errors.Join(err, exec.Close())
-	}
-	return exec, nil
+func (s *Stream) WithCapture(ctx context.Context, body func(*Capture) error, opts ...CaptureOption) (exec *Exec, err error) {
+	err = s.capture(ctx, body, opts, func(c *Capture, graph *runtimeguard.Graph) (err error) {
+		d := s.dev
+		exec, err = d.instantiate(graph, c.held, 0)
+		if err = errors.Join(err, graph.Destroy(d.drv.GraphDestroy)); err != nil {
+			err, exec = errors.Join(err, exec.Close()), nil
+		}
+		return err
+	})
+	return exec, err
 }
 
 // CaptureGraph is [Stream.WithCapture] without the instantiation, for a graph to
 // inspect, add to, or update an executable from.
 func (s *Stream) CaptureGraph(ctx context.Context, body func(*Capture) error, opts ...CaptureOption) (graph *Graph, err error) {
+	err = s.capture(ctx, body, opts, func(c *Capture, _ *runtimeguard.Graph) (err error) {
+		held := c.held
+		c.held = nil
+		graph, err = s.dev.addGraph(c.result, held, false)
+		return err
+	})
+	return graph, err
+}
+
+// capture runs a capture and, if it gives a graph with work in it, has keep take that over.
+func (s *Stream) capture(ctx context.Context, body func(*Capture) error, opts []CaptureOption, keep func(*Capture, *runtimeguard.Graph) error) error {
 	if err := s.check(); err != nil {
-		return nil, err
+		return err
 	}
 	if body == nil {
-		return nil, errNilFunc
+		return errNilFunc
 	}
 	d := s.dev
 	if err := d.enter(); err != nil {
-		return nil, err
+		return err
 	}
 	defer d.release()
 
 	c := &Capture{stream: s, held: holdings{}}
-	defer func() { c.finish(graph != nil) }()
+	succeeded := false
+	defer func() { c.finish(succeeded) }()
 	options := make([]runtimeguard.CaptureOption, 1, 1+len(opts))
 	options[0] = runtimeguard.WithHooks(
 		func() error { d.capture.Store(c); return nil },
@@ -125,29 +140,36 @@ func (s *Stream) CaptureGraph(ctx context.Context, body func(*Capture) error, op
 		return d.current(func() error { return body(c) })
 	}, options...)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return c.graph(guarded)
+	d.abandon(childKey{graphChild, c.result})
+	if err := c.checkNotEmpty(); err != nil {
+		return errors.Join(err, guarded.Destroy(d.drv.GraphDestroy))
+	}
+	err = keep(c, guarded)
+	succeeded = err == nil
+	return err
 }
 
-// graph takes over the result of the capture.
-func (c *Capture) graph(guarded *runtimeguard.Graph) (*Graph, error) {
-	d := c.stream.dev
-	var key childKey
-	if err := guarded.Use(func(raw uintptr) error {
-		key = childKey{graphChild, raw}
-		nodes, err := d.drv.GraphGetNodes(raw, nil)
-		if err == nil && len(nodes) == 0 {
-			return ErrEmptyGraph
-		}
-		return err
-	}); err != nil {
-		return nil, errors.Join(err, guarded.Destroy(d.drv.GraphDestroy))
+// end is how the guard ends the capture, whatever became of its body.
+func (c *Capture) end(stream uintptr) (graph uintptr, err error) {
+	joinErr := c.joinAll()
+	if c.result, err = c.stream.dev.drv.StreamEndCapture(stream); err != nil {
+		return 0, errors.Join(err, joinErr)
 	}
-	d.abandon(key)
-	held := c.held
-	c.held = nil
-	return d.addGraph(key.raw, held, false)
+	return c.result, nil // if a join failed, the body had made it already
+}
+
+// checkNotEmpty needs no lock, since nobody else knows of the graph yet.
+func (c *Capture) checkNotEmpty() error {
+	if c.hasKernel {
+		return nil
+	}
+	nodes, err := c.stream.dev.drv.GraphGetNodes(c.result, nil)
+	if err == nil && len(nodes) == 0 {
+		return ErrEmptyGraph
+	}
+	return err
 }
 
 // finish gives back what the capture took. A failed one leaves no trace on events.

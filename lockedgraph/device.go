@@ -68,14 +68,7 @@ func (d *Device) binding() runtimeguard.Binding {
 		BeginCapture: func(stream uintptr, m Mode) error {
 			return d.drv.StreamBeginCapture(stream, driver.CaptureMode(m))
 		},
-		EndCapture: func(stream uintptr) (uintptr, error) {
-			joinErr := d.capture.Load().joinAll()
-			graph, err := d.drv.StreamEndCapture(stream)
-			if err != nil {
-				return 0, errors.Join(err, joinErr)
-			}
-			return graph, nil // so the body had joined every fork itself
-		},
+		EndCapture: func(stream uintptr) (uintptr, error) { return d.capture.Load().end(stream) },
 		IsCapturing: func(stream uintptr) (runtimeguard.Status, error) {
 			status, err := d.drv.StreamIsCapturing(stream)
 			return runtimeguard.Status(status), err

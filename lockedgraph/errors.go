@@ -71,6 +71,9 @@ func (d *Device) refuseClosed(what string, closed *site) error {
 }
 
 func (d *Device) report(v *runtimeguard.Violation) {
+	if absorbedByReplayer(v) {
+		return
+	}
 	// To the guard a second Close is a second destroy. Here it is allowed.
 	if d.handler != nil && (v.Current.Action != "destroy" || !errors.Is(v, ErrClosed)) {
 		d.handler(v)

@@ -76,7 +76,7 @@ func ExampleExec_UpdateAndLaunch() {
 	}
 	exec := orExit(build(1).Instantiate())
 	exitOn(errors.Join(exec.UpdateAndLaunch(build(7), s), s.Synchronize()))
-	fmt.Println(out)
+	fmt.Printf("%d\n", out)
 	// Output: [7 7 7]
 }
 

@@ -138,11 +138,16 @@ func (g *Graph) InstantiateWithFlags(flags driver.InstantiateFlags) (*Exec, erro
 		return nil, err
 	}
 	defer d.release()
+	return d.instantiate(g.guarded, g.held, flags)
+}
+
+// instantiate reads held under the graph's lock.
+func (d *Device) instantiate(graph *runtimeguard.Graph, held holdings, flags driver.InstantiateFlags) (*Exec, error) {
 	x := &Exec{object: object{dev: d, key: childKey{kind: execChild}}}
 	var err error
-	x.guarded, err = g.guarded.Instantiate(context.Background(), func(raw uintptr) (exec uintptr, err error) {
+	x.guarded, err = graph.Instantiate(context.Background(), func(raw uintptr) (exec uintptr, err error) {
 		if x.key.raw, err = d.drv.GraphInstantiateWithFlags(raw, flags); err == nil {
-			x.hold(g.held)
+			x.hold(held)
 		}
 		return x.key.raw, err
 	})

@@ -60,7 +60,8 @@ func (d *Device) noteFreeError(err error) {
 // work, and closes the driver. It also returns the first error of a deferred free.
 //
 // It is refused from inside a capture or a callback that has borrowed a handle,
-// and fails if a capture is stuck. Calling it again then finishes the job.
+// and fails if a capture is stuck. Calling it again then finishes the job. If
+// another goroutine is still inside a call, the driver closes when that returns.
 func (d *Device) Close() error {
 	if d == nil || d.drv == nil {
 		return nil

@@ -73,13 +73,13 @@ func threadIsPinned() bool {
 }
 
 // violation checks that err is a violation of this rule and kind.
-func violation(tb testing.TB, err error, rule string, kind error) *runtimeguard.Violation {
+func violation(tb testing.TB, err error, rule string, kind error) runtimeguard.Violation {
 	tb.Helper()
 	var v *runtimeguard.Violation
 	require.ErrorAs(tb, err, &v)
 	assert.Equal(tb, rule, v.Rule)
 	assert.ErrorIs(tb, err, kind)
-	return v
+	return *v
 }
 
 // size is the full amount of work on a GPU, and less on the simulator, which CI runs.
@@ -122,7 +122,7 @@ func (r *rig) read(cell lockedgraph.Memory) uint32 {
 	r.ok(r.dev.Synchronize(r.ctx))
 	v, err := readOn(r.s, cell)
 	r.ok(err)
-	return v
+	return *v
 }
 
 func readOn(s *lockedgraph.Stream, cell lockedgraph.Memory) (uint32, error) {

@@ -193,7 +193,10 @@ func (s *Stream) Launch(k Kernel) error {
 			return err
 		}
 		s.args = launch.Args
-		return s.dev.drv.LaunchKernel(launch, raw)
+		if err = s.dev.drv.LaunchKernel(launch, raw); err == nil && c != nil {
+			c.hasKernel = true
+		}
+		return err
 	})
 }
 

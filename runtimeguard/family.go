@@ -41,38 +41,45 @@ func (h *handle) kin() *family {
 // among runs fn while goroutine me has the families of a and b, which may be one handle.
 func among(ctx context.Context, me uint64, action arbiter.Tag, a, b *handle, fn func() error) error {
 	for {
-		first, second := a.kin(), b.kin()
-		if second.id < first.id {
-			first, second = second, first
-		}
-		current := true
-		err := first.with(ctx, me, action, a, func() error {
-			return second.with(ctx, me, action, a, func() error {
-				if current = first.into.Load() == nil && second.into.Load() == nil; !current {
-					return nil // one joined another family while we waited
-				}
-				return fn()
-			})
-		})
-		if current {
+		if current, err := amongIfCurrent(ctx, me, action, a, a.kin(), b.kin(), fn); current {
 			return err
 		}
 	}
 }
 
-func (f *family) with(ctx context.Context, me uint64, action arbiter.Tag, h *handle, fn func() error) error {
-	if f.lock.Holder().G == me {
-		return fn()
+// amongIfCurrent gives up if f or g joined another family while it waited.
+func amongIfCurrent(ctx context.Context, me uint64, action arbiter.Tag, h *handle, f, g *family, fn func() error) (current bool, err error) {
+	if g.id < f.id {
+		f, g = g, f
 	}
-	if !f.lock.Try(me, action) {
-		if err := f.lock.Lock(ctx, me, action); err != nil {
-			holder := f.lock.Holder()
-			return h.guard.waitFailed(err, ruleid.GraphRace, actions[action], h.name()+" and its relatives",
-				&record{action: actions[holder.Tag], g: holder.G})
+	if f.lock.Holder().G != me {
+		if err := f.take(ctx, me, action, h); err != nil {
+			return true, err
 		}
+		defer f.lock.Unlock()
 	}
-	defer f.lock.Unlock()
-	return fn()
+	if g.lock.Holder().G != me {
+		if err := g.take(ctx, me, action, h); err != nil {
+			return true, err
+		}
+		defer g.lock.Unlock()
+	}
+	if f.into.Load() != nil || g.into.Load() != nil {
+		return false, nil
+	}
+	return true, fn()
+}
+
+func (f *family) take(ctx context.Context, me uint64, action arbiter.Tag, h *handle) error {
+	if f.lock.Try(me, action) {
+		return nil
+	}
+	if err := f.lock.Lock(ctx, me, action); err != nil {
+		holder := f.lock.Holder()
+		return h.guard.waitFailed(err, ruleid.GraphRace, actions[action], h.name()+" and its relatives",
+			&record{action: actions[holder.Tag], g: holder.G})
+	}
+	return nil
 }
 
 // relate makes one family of two. The caller has both, and is done with the driver.

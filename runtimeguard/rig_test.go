@@ -100,13 +100,13 @@ func (r *rig) reports() int {
 }
 
 // refused checks that err is a violation of this rule and kind.
-func (r *rig) refused(err error, rule string, kind error) *runtimeguard.Violation {
+func (r *rig) refused(err error, rule string, kind error) runtimeguard.Violation {
 	r.Helper()
 	var v *runtimeguard.Violation
 	require.ErrorAs(r, err, &v)
 	assert.Equal(r, rule, v.Rule)
 	assert.ErrorIs(r, err, kind)
-	return v
+	return *v
 }
 
 // destroyLater runs destroy at the end of the test, unless the test has done it.

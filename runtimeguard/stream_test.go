@@ -43,7 +43,7 @@ func TestCapturingStreamRefusesEveryoneElse(t *testing.T) {
 		finish := r.holdCapture(r.s)
 		calls := r.sim.Calls()
 		end := func(s uintptr) error { return errOf(r.drv.StreamEndCapture(s)) }
-		for _, v := range []*runtimeguard.Violation{
+		for _, v := range []runtimeguard.Violation{
 			r.refused(r.s.Submit(r.add), "stream-writer", runtimeguard.ErrInUse),
 			r.refused(r.s.Submit(end), "stream-writer", runtimeguard.ErrInUse),
 			r.refused(r.s.Destroy(r.drv.StreamDestroy), "stream-writer", runtimeguard.ErrInUse),
