@@ -122,7 +122,7 @@ func (r *rig) read(cell lockedgraph.Memory) uint32 {
 	r.ok(r.dev.Synchronize(r.ctx))
 	v, err := readOn(r.s, cell)
 	r.ok(err)
-	return *v
+	return v
 }
 
 func readOn(s *lockedgraph.Stream, cell lockedgraph.Memory) (uint32, error) {
