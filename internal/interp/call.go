@@ -214,14 +214,13 @@ func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*stat
 // callEach calls a method on each value that an interface may hold, and
 // remembers which, so that the next call on that path agrees.
 func (r *run) callEach(st *state, n *ir.Node, m, recv *Value, args []*Value) (out []*state) {
-	if chosen := st.facts.get(r.name("chosen", recv, nil).id); chosen != nil && chosen.kind != failure {
-		return r.callMethod(st, n, r.intern(valueKey{kind: method, s: m.s, a: chosen, b: m.b}, 0), args)
-	}
+	key := r.name("chosen", recv, nil).id
+	chosen := st.facts.get(key)
 	for _, alt := range recv.list {
-		if !alt.isZero() {
+		if !alt.isZero() && (chosen == nil || chosen.kind == failure || chosen == alt) {
 			path := st.clone()
-			path.facts = path.facts.put(r.name("chosen", recv, nil).id, alt)
-			out = append(out, r.callEach(path, n, m, recv, args)...)
+			path.facts = path.facts.put(key, alt)
+			out = append(out, r.callMethod(path, n, r.intern(valueKey{kind: method, s: m.s, a: alt, b: m.b}, 0), args)...)
 		}
 	}
 	return r.merge(out)
@@ -309,6 +308,8 @@ func (r *run) verdict(st *state, n *ir.Node, callee *Value, args []*Value, unkno
 	onBegin := len(st.open) > 0 && r.last != nil && r.last.Call.Op == cudaapi.BeginCapture &&
 		slices.ContainsFunc(args, func(v *Value) bool { return v.unboxed().isZero() })
 	switch {
+	case n.Int&ir.YieldsError != 0 && len(n.Kids[2].Kids) == 1 && slices.Contains(args, r.failure()):
+		return r.failure()
 	case n.Int&ir.YieldsError != 0 && onBegin && len(n.Kids[2].Kids) == 1:
 		return r.fresh(n, -100, errorish|fromBegin)
 	case n.Int&ir.YieldsBool != 0 && onBegin:

@@ -57,6 +57,7 @@ func (r *run) asLock(st *state, n *ir.Node, ch *Value) bool {
 
 func (r *run) send(st *state, n *ir.Node, ch, v *Value) {
 	r.kept = append(r.kept, v)
+	r.noteShared(st, n, v)
 	key := r.key(n, "message")
 	if st.task != nil { // every worker that could have taken the task sends the same message
 		key = r.intern(valueKey{kind: name, s: "reply", a: st.task.message, b: ch, node: n}, 0)
@@ -81,6 +82,7 @@ func (r *run) send(st *state, n *ir.Node, ch, v *Value) {
 
 // receive gives a loop one message a turn, and any other receive the next that nobody has taken.
 func (r *run) receive(st *state, n *ir.Node, ch *Value) (item, open *Value) {
+	r.noteWaited()
 	item, open = r.fresh(n, 0, stateful), r.fresh(n, 1, 0)
 	sent := r.sent[ch]
 	if len(r.before.sent[ch]) > len(sent) {

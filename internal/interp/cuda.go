@@ -1,8 +1,6 @@
 package interp
 
 import (
-	"slices"
-
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/ir"
 )
@@ -198,61 +196,4 @@ func (r *run) exchangeMode(st *state, addr *Value) {
 		st.threadMode = nil
 	}
 	r.set(st, addr, old)
-}
-
-// noteBuffers remembers the Go memory whose address the call puts in a graph.
-func (r *run) noteBuffers(e *Event, args []*Value) {
-	in := e.In()
-	if in == nil && e.Call.Op != cudaapi.GraphUse || r.unwinding.inPanic() {
-		return
-	}
-	for i, v := range args {
-		if i >= len(e.Call.Roles) || cudaapi.Role(e.Call.Roles[i]) != cudaapi.Host {
-			continue
-		}
-		if obj := v.base(); obj.kind == object && obj.about != nil && !obj.about.cMemory {
-			b := Buffer{Use: e, Made: obj.about.made, object: obj}
-			if in != nil {
-				b.in = in.Capture
-			}
-			r.trace.Buffers = append(r.trace.Buffers, b)
-		}
-	}
-}
-
-// settleBuffers drops the buffers that are pinned or that outlive their graph.
-func (r *run) settleBuffers(alive map[*Value]bool) {
-	r.trace.Buffers = slices.DeleteFunc(r.trace.Buffers, func(b Buffer) bool {
-		graphs, last := []*Value{b.Use.Graph}, b.Use
-		if b.in != nil && len(b.in.Ends) > 0 {
-			graphs, last = b.in.graphs, b.in.Ends[len(b.in.Ends)-1]
-		}
-		if r.pinned[b.object] || alive[b.object] {
-			return true
-		}
-		if slices.ContainsFunc(graphs, func(g *Value) bool { return alive[g] }) {
-			return false
-		}
-		for _, e := range r.trace.Events {
-			if e.Call.Op == cudaapi.Launch && slices.Contains(graphs, e.Exec) {
-				last = e
-			}
-		}
-		return r.keptAlive[b.object] > last.Seq || usedAfter(b.object, last)
-	})
-	for i, b := range r.trace.Buffers {
-		r.trace.Buffers[i].Name = b.object.Name()
-	}
-}
-
-// usedAfter reports whether a variable that holds the object is still named after the event.
-func usedAfter(object *Value, e *Event) bool {
-	for _, step := range e.Site.Path() {
-		for _, use := range object.about.holders {
-			if use.SameFrame(step) && use.Node.Pos.Line > step.Node.Pos.Line {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -228,6 +228,7 @@ func (r *run) assign(st *state, to *ir.Node, v *Value, declares bool) {
 func (r *run) set(st *state, addr, v *Value) {
 	r.store(st, addr, v)
 	r.share(st, addr.identity(), v)
+	r.noteStored(st, addr.identity(), v)
 }
 
 // A slice is the address of its array, whose length is kept beside the elements.

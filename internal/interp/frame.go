@@ -131,6 +131,8 @@ func (r *run) failed(st *state) bool {
 	switch {
 	case fn.Flags&(ir.ReturnsBool|ir.ReturnsRef) != 0:
 		return last == No
+	case fn.Flags&ir.ReturnsError != 0 && last == Maybe:
+		return st.doubts.kinds(r.frame.start, 0, nil)&OnFailure != 0
 	case fn.Flags&(ir.ReturnsError|ir.Foreign) != 0:
 		return last == Yes
 	}
@@ -226,9 +228,12 @@ func (r *run) finish(e exit) exit {
 	return e
 }
 
+// deferredForLifetime is the calls that have no effects, and still matter.
+var deferredForLifetime = []string{"runtime.KeepAlive", "(*runtime.Pinner).Unpin", "(*sync.Pool).Put", cancelFunc, stopFunc, onceFunc}
+
 func (r *run) deferCall(st *state, call *ir.Node) {
 	callee, args := r.eval(st, call.Kids[0]), r.evalAll(st, call.Kids[1].Kids)
-	if c := callee.identity(); c.kind == closure && c.s != "runtime.KeepAlive" && c.s != cancelFunc && !r.givenProc(c.list, args) &&
+	if c := callee.identity(); c.kind == closure && !slices.Contains(deferredForLifetime, c.s) && !r.givenProc(c.list, args) &&
 		!r.prog.EffectsOf(c.s).Has(^program.Panics) && !r.isAtomic(c.s) && !r.isSmall(c.s) {
 		return
 	}

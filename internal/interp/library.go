@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/ir"
+	"github.com/graphvet/graphvet/internal/program"
 )
 
 // The standard library and x/sync are known by their API, not by their code.
@@ -19,7 +20,8 @@ const (
 	stopFunc   = "context.stop"
 	onceFunc   = "sync.once"
 
-	doneOp = "Done"
+	doneOp     = "Done"
+	readLocker = "sync.rlocker"
 )
 
 // library makes a call of a function that is known by name. The receiver is args[0].
@@ -87,7 +89,22 @@ func (r *run) library(st *state, n *ir.Node, fn string, args []*Value) ([]*state
 	case "runtime.KeepAlive":
 		r.keptAlive[arg(0).base()] = r.tick()
 	case "(*runtime.Pinner).Pin":
-		r.pinned[arg(1).base()] = true
+		r.pin(st, arg(0), arg(1))
+	case "(*runtime.Pinner).Unpin":
+		for _, obj := range r.pinned[arg(0)] {
+			r.write(st, r.field(obj, pinnedKey, 0), r.nul)
+			r.keptAlive[obj] = r.tick()
+		}
+	case "(*sync.Pool).Get":
+		item := r.intern(valueKey{kind: object, a: r.frame.scope, node: n}, vague)
+		item.about = &about{made: r.site(n)}
+		return returns(st, item), true
+	case "(*sync.Pool).Put":
+		r.keptAlive[arg(1).base()] = r.tick()
+	case "(*sync.RWMutex).RLocker":
+		return returns(st, r.intern(valueKey{kind: box, s: readLocker, a: arg(0)}, 0)), true
+	case "(net/http.HandlerFunc).ServeHTTP":
+		return r.invoke(st, n, arg(0), args[1:]), true
 	case "clear":
 		r.forgetParts(st, arg(0))
 		r.forgetMarks(st, arg(0))
@@ -115,6 +132,10 @@ func (r *run) libraryMethod(st *state, n *ir.Node, m *Value, dynamic string, arg
 	short, _, _ := strings.Cut(m.s, "/")
 	recv := m.a.identity()
 	switch {
+	case dynamic == readLocker:
+		return r.library(st, n, "(*sync.RWMutex).R"+short, []*Value{recv})
+	case dynamic == "net/http.HandlerFunc":
+		return r.invoke(st, n, recv, args), true
 	case strings.HasPrefix(dynamic, "*sync."):
 		return r.library(st, n, "("+dynamic+")."+short, append([]*Value{recv}, args...))
 	case m.b.s == ir.StdInterface+"sync.Locker":
@@ -155,6 +176,9 @@ func (r *run) callLocked(st *state, n *ir.Node, addr, fn *Value) []*state {
 // once runs fn on each path that has not seen it run. Every goroutine does so
 // in the same scope, so they all make the same objects.
 func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
+	if addr.base().kind == global && !r.carries(st, []*Value{fn}, program.CUDA|program.Spawns, 0) {
+		return returns(st) // it has most likely run already
+	}
 	ran := r.field(addr, ".ran", 0)
 	if c := st.heap.get(ran.id); c != nil && r.truth(st, c.val) != No && (c.val.kind != choice || len(st.open) == 0) {
 		r.acquire(st, addr)

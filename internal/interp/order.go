@@ -81,7 +81,7 @@ func (t *Trace) Before(a, b *Moment) bool {
 
 // Follows reports whether a is sure to come after b, in a goroutine that a's has started and joined.
 func (t *Trace) Follows(a, b *Moment) bool {
-	return b.Thread.Parent == a.Thread && a.released.get(b.Thread.key.id) && t.Before(b, a) && !t.Before(a, b)
+	return b.Thread.Kind == Goroutine && b.Thread.Parent == a.Thread && a.released.get(b.Thread.key.id) && t.Before(b, a) && !t.Before(a, b)
 }
 
 // Coexist reports whether one execution can hold both moments, in different threads.
@@ -107,6 +107,14 @@ func (t *Trace) Concurrent(a, b *Moment) bool {
 	return t.Coexist(a, b) && !t.Before(a, b) && !t.Before(b, a)
 }
 
+// Origin returns the send that gave m's goroutine its task, or else m.
+func (t *Trace) Origin(m *Moment) *Moment {
+	if m.task != nil && t.messages[m.task.message] != nil {
+		return &t.messages[m.task.message].Moment
+	}
+	return m
+}
+
 // Held returns the locks that protect m: its own, and those of the goroutine
 // that started it or gave it its task, if that one waits for m before it unlocks.
 func (t *Trace) Held(m *Moment) []Lock {
@@ -115,8 +123,8 @@ func (t *Trace) Held(m *Moment) []Lock {
 	for thread := m.Thread; thread.Parent != nil; thread = thread.Parent {
 		origins = append(origins, thread.origin)
 	}
-	if m.task != nil && t.messages[m.task.message] != nil {
-		origins = append(origins, &t.messages[m.task.message].Moment)
+	if sender := t.Origin(m); sender != m {
+		origins = append(origins, sender)
 	}
 	for _, origin := range origins {
 		for _, l := range origin.Locks {

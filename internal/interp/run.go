@@ -80,12 +80,12 @@ type run struct {
 	leaks     map[*Capture]*Leak
 	firstUse  map[[2]*Value]ir.Op
 	taken     map[*Value]int
-	pinned    map[*Value]bool
+	pinned    map[*Value][]*Value // by Pinner
 	keptAlive map[*Value]int
 	kept      []*Value // given to code that was not followed
 	handlers  []handler
 	signals   []signal
-	loans     []loan
+	loans     []*loan
 }
 
 // goroutine is the part of a run that belongs to the thread that is running.
@@ -166,7 +166,7 @@ func (in *Interpreter) newRun(root *program.Func, values *table, before lessons)
 		},
 		threads: map[*Value]*Thread{}, sections: map[*Value]*section{}, captures: map[*Value]*Capture{},
 		origins: map[*Value]*Capture{}, leaks: map[*Capture]*Leak{}, firstUse: map[[2]*Value]ir.Op{},
-		taken: map[*Value]int{}, pinned: map[*Value]bool{}, keptAlive: map[*Value]int{},
+		taken: map[*Value]int{}, pinned: map[*Value][]*Value{}, keptAlive: map[*Value]int{},
 	}
 	r.releases = r.trace.releases
 	top := r.name("root", nil, nil)
@@ -223,7 +223,7 @@ func (r *run) conclude(ends []*state, args []*Value) {
 	if !r.summarising {
 		r.useAsClient(ends, args)
 	}
-	needed := len(r.trace.Buffers)+len(r.loans) > 0 || r.prog.Effects(r.root).Has(program.Creates)
+	needed := len(r.trace.Buffers) > 0 || r.prog.Effects(r.root).Has(program.Creates)
 	if !needed {
 		return
 	}
@@ -233,11 +233,11 @@ func (r *run) conclude(ends []*state, args []*Value) {
 			alive[v] = true
 		}
 	}
-	r.settleBuffers(alive)
+	r.settleBuffers(ends, alive)
 	r.noteHomes(ends)
 	for _, end := range ends {
 		for _, o := range end.open {
-			if stream := o.members[0].value; stream.kind == handle && !alive[stream] && !o.unsure && len(o.Ends) == 0 && r.root.Flags&ir.Main == 0 {
+			if stream := o.members[0].value; stream.kind == handle && !alive[stream] && !o.unsure && len(o.Ends) == 0 {
 				r.leak(o.Capture, o.Begin.Site.Path()[0].Frame).Never = true
 			}
 		}

@@ -1,12 +1,250 @@
 package interp
 
-import "github.com/graphvet/graphvet/internal/ir"
+import (
+	"slices"
+	"strings"
 
-type loan struct{}
+	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/internal/ir"
+	"github.com/graphvet/graphvet/internal/program"
+)
 
-// Misuse is.
-type Misuse struct{}
+// lockedgraph and runtimeguard are known by their API. They lock, pin and end
+// captures themselves, so all that can go wrong is in the callbacks.
 
+// lending describes a method that runs a callback.
+type lending struct {
+	// objects are the arguments, the receiver being 0, whose raw handles the
+	// callback is given, in order. Each is locked while it runs.
+	objects []int
+	relaxed bool // its mode-dependent calls break no capture
+	gated   bool // it never runs during a capture
+}
+
+var lenders = map[string]lending{
+	"runtimeguard.Stream.Submit": {objects: []int{0}}, "runtimeguard.Stream.Destroy": {objects: []int{0}},
+	"runtimeguard.Stream.Wait": {objects: []int{0}, relaxed: true},
+	"runtimeguard.Graph.Use":   {objects: []int{0}}, "runtimeguard.Graph.Destroy": {objects: []int{0}},
+	"runtimeguard.Graph.Clone": {objects: []int{0}}, "runtimeguard.Graph.Embed": {objects: []int{0, 1}},
+	"runtimeguard.Graph.Instantiate": {objects: []int{0}, relaxed: true},
+	"runtimeguard.Exec.Use":          {objects: []int{0}}, "runtimeguard.Exec.Destroy": {objects: []int{0}, relaxed: true},
+	"runtimeguard.Exec.Launch": {objects: []int{0, 1}}, "runtimeguard.Exec.Update": {objects: []int{0, 1}},
+	"runtimeguard.Exec.UpdateAndLaunch": {objects: []int{0, 1, 2}},
+	"runtimeguard.Guard.Outside":        {gated: true}, "runtimeguard.Guard.Relaxed": {relaxed: true},
+	"lockedgraph.Stream.Do": {objects: []int{0}}, "lockedgraph.Capture.Do": {objects: []int{0}},
+	"lockedgraph.Graph.Do": {objects: []int{0}}, "lockedgraph.Exec.Do": {objects: []int{0}},
+	"lockedgraph.Device.Do": {gated: true},
+}
+
+var capturers = []string{"runtimeguard.Stream.Capture", "lockedgraph.Stream.WithCapture", "lockedgraph.Stream.CaptureGraph"}
+
+// refusedInCapture is the calls that fail in a capture's body, with what each would have done.
+var refusedInCapture = map[string]cudaapi.Op{
+	"runtimeguard.Guard.Outside": cudaapi.Alloc, "runtimeguard.Stream.Capture": cudaapi.BeginCapture,
+	"lockedgraph.Stream.WithCapture": cudaapi.BeginCapture, "lockedgraph.Stream.CaptureGraph": cudaapi.BeginCapture,
+	"lockedgraph.Device.Do": cudaapi.Alloc, "lockedgraph.Device.Alloc": cudaapi.Alloc, "lockedgraph.Device.AllocHost": cudaapi.Alloc,
+	"lockedgraph.Device.LoadModule": cudaapi.Alloc, "lockedgraph.Device.Synchronize": cudaapi.DeviceWait,
+	"lockedgraph.Stream.Synchronize": cudaapi.StreamWait, "lockedgraph.Event.Synchronize": cudaapi.EventWait,
+	"lockedgraph.Exec.Launch": cudaapi.Launch, "lockedgraph.Exec.UpdateAndLaunch": cudaapi.Launch,
+}
+
+// Misuse is a wrong use of lockedgraph or runtimeguard.
+type Misuse struct {
+	// Call is the wrong call, or for an escape the statement that lets the value out.
+	Call *Event
+	// Within is the call that began the capture or that lent the value.
+	Within *Event
+	// Escaped says what got out and how; it is empty for a call that the capture refuses.
+	Escaped, How string
+}
+
+// loan is a value that is good only until a callback returns.
+type loan struct {
+	value  *Value
+	what   string
+	call   *Event
+	stores map[*Value]*Event // where it has been put, by address
+	shared []*Event          // goroutines that have it and have not been waited for
+}
+
+// apiName turns "(*module/pkg.Type).Method" into "pkg.Type.Method".
+func apiName(fn string) (string, bool) {
+	name, ok := strings.CutPrefix(strings.TrimLeft(fn, "(*"), program.OwnModule)
+	return strings.Replace(name, ")", "", 1), ok
+}
+
+// runtimeHalf makes a call of lockedgraph or runtimeguard.
 func (r *run) runtimeHalf(st *state, n *ir.Node, fn string, args []*Value) ([]*state, bool) {
+	name, ok := apiName(fn)
+	if !ok || len(args) == 0 {
+		return nil, false
+	}
+	call := r.newEvent(st, n, cudaapi.Call{Name: name[strings.IndexByte(name, '.')+1:], Op: refusedInCapture[name]})
+	if i := slices.IndexFunc(st.open, func(o *Open) bool { return o.Guarded }); i >= 0 && call.Call.Op != cudaapi.OpNone {
+		r.trace.Misuses = append(r.trace.Misuses, Misuse{Call: call, Within: st.open[i].Begin})
+		return returns(st), true
+	}
+	body := slices.IndexFunc(args, func(v *Value) bool { return v.identity().kind == closure })
+	l, lends := lenders[name]
+	switch {
+	case name == "lockedgraph.Capture.Pin":
+		r.pin(st, args[0].identity(), args[len(args)-1])
+		return returns(st), true
+	case name == "lockedgraph.Capture.Stream":
+		return returns(st, r.guarded(args[0])), true
+	case body > 0 && lends:
+		return r.lend(st, call, l, args, args[body]), true
+	case body > 0 && slices.Contains(capturers, name):
+		return r.guardedCapture(st, call, args, args[body]), true
+	}
 	return nil, false
+}
+
+// guarded returns the object that v stands for: a *Capture stands for its stream.
+func (r *run) guarded(v *Value) *Value {
+	if v = v.identity(); v.kind == handle && v.s == "capture" {
+		return v.b
+	}
+	return v
+}
+
+func (r *run) rawHandle(object *Value) *Value {
+	return r.intern(valueKey{kind: handle, s: "raw", b: object}, object.traits&vague)
+}
+
+func (r *run) gate() *Value { return r.intern(valueKey{kind: global, s: "runtimeguard.gate"}, 0) }
+
+func (r *run) lend(st *state, call *Event, l lending, args []*Value, body *Value) []*state {
+	var locks, lent []*Value
+	for _, i := range l.objects {
+		if i < len(args) {
+			locks, lent = append(locks, r.guarded(args[i])), append(lent, r.rawHandle(r.guarded(args[i])))
+		}
+	}
+	if l.gated {
+		locks = append(locks, r.gate())
+	}
+	mode := st.threadMode
+	if l.relaxed {
+		st.threadMode = r.int(cudaapi.ModeRelaxed)
+	}
+	out := r.runLent(st, call, body, locks, lent, "the raw handle")
+	for _, end := range out {
+		end.threadMode = mode
+	}
+	return out
+}
+
+func (r *run) guardedCapture(st *state, call *Event, args []*Value, body *Value) []*state {
+	n, stream := call.Site.Node, r.guarded(args[0])
+	mode := r.int(cudaapi.ModeThreadLocal)
+	if r.truth(st, r.length(st, args[len(args)-1])) != No {
+		mode = nil // an option may set it
+	}
+	r.lock(st, n, r.gate(), false)
+	r.lock(st, n, stream, false)
+	begin := r.newEvent(st, n, call.Call)
+	begin.Stream = r.rawHandle(stream)
+	c := r.newCapture(st, begin, r.key(n, "capture"), mode)
+	c.Guarded = true
+	r.record(begin)
+	st.open = append(slices.Clip(st.open), &Open{Capture: c, members: []strand{{value: begin.Stream}}, blurred: true})
+
+	token := r.intern(valueKey{kind: handle, s: "capture", a: r.frame.scope, node: n, b: stream}, 0)
+	graph := r.newHandle(begin, nil)
+	c.graphs = append(c.graphs, graph)
+	out := r.runLent(st, call, body, nil, []*Value{token}, "the *Capture")
+	for _, st := range out {
+		end := r.newEvent(st, n, cudaapi.Call{Name: call.Call.Name, Op: cudaapi.EndCapture})
+		end.Stream, end.Capture, c.Ends = begin.Stream, c, append(c.Ends, end)
+		r.record(end)
+		st.close(c)
+		r.unlock(st, n, stream)
+		r.unlock(st, n, r.gate())
+		st.results = []*Value{graph}
+	}
+	return out
+}
+
+// runLent runs a callback with its goroutine pinned, and reports the lent values that outlive it.
+func (r *run) runLent(st *state, call *Event, body *Value, locks, lent []*Value, what string) []*state {
+	n, outer, first := call.Site.Node, r.loans, r.table.last
+	for _, addr := range locks {
+		r.lock(st, n, addr, false)
+	}
+	for _, v := range lent {
+		r.loans = append(slices.Clip(r.loans), &loan{value: v, what: what, call: call, stores: map[*Value]*Event{}})
+	}
+	loans, heap := r.loans[len(outer):], st.heap
+	st.pins++
+	out := r.invoke(st, n, body, lent)
+	r.loans = outer
+	for _, end := range out {
+		end.pins, end.results = max(end.pins-1, 0), nil
+		for _, addr := range locks {
+			r.unlock(end, n, addr)
+		}
+		for _, l := range loans {
+			r.settle(end, l, func(whole *Value) bool { return whole.kind != object || whole.id <= first && heap.get(whole.id) != nil })
+		}
+	}
+	return out
+}
+
+// settle reports the loan if memory that is older than the callback, or a goroutine, still holds it.
+func (r *run) settle(st *state, l *loan, older func(*Value) bool) {
+	var escape *Event
+	how := "is still in use by a goroutine"
+	if len(l.shared) > 0 {
+		escape = l.shared[0]
+	}
+	for addr, store := range l.stores {
+		if older(addr.base()) && r.holds(st, r.load(st, addr), l.value) && (escape == nil || store.Seq < escape.Seq) {
+			escape, how = store, "is stored where it stays"
+		}
+	}
+	if escape != nil {
+		r.trace.Misuses = append(r.trace.Misuses, Misuse{Call: escape, Within: l.call, Escaped: l.what, How: how})
+	}
+}
+
+// holds reports whether v is the lent value, or contains it.
+func (r *run) holds(st *state, v, lent *Value) bool {
+	seen := map[*Value]bool{}
+	var visit func(*Value) bool
+	visit = func(v *Value) bool {
+		if v = v.unboxed(); v == lent || seen[v] || len(seen) > maxWrites {
+			return v == lent
+		}
+		seen[v] = true
+		return slices.ContainsFunc(v.list, visit) && v.kind != object || v.kind == object && visit(r.load(st, v))
+	}
+	return visit(v)
+}
+
+// noteStored is told of each store that the program makes.
+func (r *run) noteStored(st *state, addr, v *Value) {
+	for _, l := range r.loans {
+		if l.stores[addr] == nil && r.holds(st, v, l.value) {
+			l.stores[addr] = r.newEvent(st, r.frame.statement, cudaapi.Call{})
+		}
+	}
+}
+
+// noteShared is told of the values that a goroutine is started with, or sent.
+func (r *run) noteShared(st *state, n *ir.Node, values ...*Value) {
+	for _, l := range r.loans {
+		if l.call.Thread == r.thread && slices.ContainsFunc(values, func(v *Value) bool { return r.holds(st, v, l.value) }) {
+			l.shared = append(l.shared, r.newEvent(st, n, cudaapi.Call{}))
+		}
+	}
+}
+
+// noteWaited takes any wait to be for the goroutines that have a loan.
+func (r *run) noteWaited() {
+	for _, l := range r.loans {
+		if l.call.Thread == r.thread {
+			l.shared = nil
+		}
+	}
 }

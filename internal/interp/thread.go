@@ -32,6 +32,7 @@ func (r *run) now(st *state) Moment {
 func (r *run) spawn(st *state, n *ir.Node, l launch) {
 	key := r.intern(valueKey{kind: name, s: "go", a: r.frame.scope, node: n, n: l.copy}, 0)
 	callee := l.callee.identity()
+	r.noteShared(st, n, append(slices.Clip(l.args), callee)...)
 	effects := ^program.Effects(0)
 	if callee.kind == closure && !r.givenProc(l.args) {
 		effects = r.prog.EffectsOf(callee.s)
@@ -118,6 +119,7 @@ func (r *run) release(st *state, n *ir.Node, token *Value) *release {
 }
 
 func (r *run) acquire(st *state, token *Value) {
+	r.noteWaited()
 	r.wait(st, &acquisition{token: token})
 	list := r.trace.releases[token]
 	if len(r.before.releases[token]) > len(list) {
@@ -141,7 +143,7 @@ func (r *run) handOver(st *state, rel *release) {
 	}
 	seen := st.seen
 	st.heap = st.heap.merge(rel.heap, ask, func(mine, theirs *cell) *cell {
-		if theirs == nil || theirs.writer == r.thread.key || theirs.count <= seen.get(theirs.writer.id) && mine != nil {
+		if r.steps++; theirs == nil || theirs.writer == r.thread.key || theirs.count <= seen.get(theirs.writer.id) && mine != nil {
 			return mine
 		}
 		st.seen = st.seen.put(theirs.writer.id, max(theirs.count, st.seen.get(theirs.writer.id)))

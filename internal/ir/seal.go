@@ -35,7 +35,8 @@ func digest(f *Func) *Node {
 		str, detail string
 	}
 	out, seen := Expr(Block), map[key]*Node{}
-	f.Body.Walk(func(n *Node) {
+	var visit func(n, parent *Node)
+	note := func(n, parent *Node) {
 		k := key{op: n.Op, str: n.Str}
 		switch n.Op {
 		case Store, If:
@@ -49,8 +50,8 @@ func digest(f *Func) *Node {
 		case Method:
 			k.detail = n.Kids[1].Str
 		case Text:
-			if len(n.Str) < 6 || n.Str[0] != 'c' && n.Str[0] != 'h' {
-				return // not the name of a CUDA call
+			if parent.Op != Block && parent.Op != Index || len(n.Str) < 6 || n.Str[0] != 'c' && n.Str[0] != 'h' {
+				return // not an argument or a key that names a CUDA call
 			}
 		case Go, Send, Receive, Panic, Proc, FuncRef, Field, Member, Global, Box:
 		default:
@@ -64,6 +65,16 @@ func digest(f *Func) *Node {
 			out.Kids = append(out.Kids, seen[k])
 		}
 		seen[k].Int++
-	})
+	}
+	visit = func(n, parent *Node) {
+		if n.Op == Store && n.Kids[0].Op != Local && n.Kids[1].Op == Proc || n.Op == Member && parent.Op == Struct && n.Kids[0].Op == Proc {
+			return // binding an entry point is not calling it
+		}
+		note(n, parent)
+		for _, k := range n.Kids {
+			visit(k, n)
+		}
+	}
+	visit(f.Body, nil)
 	return out
 }

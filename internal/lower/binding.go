@@ -233,7 +233,9 @@ func (f *function) bindCall(e *ast.CallExpr, sig *types.Signature) bool {
 		id, _ := at.(*ast.Ident)
 		v, _ := f.Info.Uses[id].(*types.Var)
 		_, direct := ast.Unparen(a).(*ast.UnaryExpr)
-		if !direct || v != nil && !isGlobal(v) || sig != nil && sig.Variadic() && i >= sig.Params().Len()-1 {
+		name := strings.ToLower(sourceText(e.Fun))
+		resolves := f.oneSymbol(e.Args[:i]) != "" && (strings.Contains(name, "proc") || strings.Contains(name, "sym") || strings.Contains(name, "entrypoint"))
+		if !resolves && (!direct || v != nil && !isGlobal(v)) || sig != nil && sig.Variadic() && i >= sig.Params().Len()-1 {
 			return false
 		}
 	}
@@ -241,10 +243,13 @@ func (f *function) bindCall(e *ast.CallExpr, sig *types.Signature) bool {
 }
 
 // bindRow handles a row of a table, {"name", &fn}. It returns a Proc for a
-// literal that is a lazily resolved entry point, such as proc{name: "name"}.
+// lazily resolved entry point, such as proc{name: "name"}, and nil for any other literal.
 func (f *function) bindRow(e *ast.CompositeLit) *ir.Node {
 	st, ok := as[*types.Struct](deref(f.typeOf(e)))
-	if !ok || !f.Unit.CUDA || f.bindPair(e.Elts...) || !f.initialises || len(e.Elts) > 2 {
+	if ok && f.bindPair(e.Elts...) {
+		return unknown()
+	}
+	if !ok || !f.Unit.CUDA || !f.initialises || len(e.Elts) > 2 {
 		return nil
 	}
 	symbol := f.oneSymbol(e.Elts)

@@ -17,6 +17,9 @@ func (f *function) call(e *ast.CallExpr, n int) []operand {
 	}
 	if len(e.Args) == 1 && (f.Info.Types[fun].IsType() || f.isCConversion(fun)) {
 		to := f.typeOf(fun)
+		if is[*types.Slice](to) && isBasic(f.typeOf(e.Args[0]), types.IsString) && f.symbol(e.Args[0]) == "" {
+			return []operand{{ir.Expr(ir.Slice, unknown(f.expr(e.Args[0]))), to}}
+		}
 		return []operand{{f.exprTo(e.Args[0], to), to}}
 	}
 	obj := f.callee(fun)

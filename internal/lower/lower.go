@@ -58,23 +58,24 @@ type Result struct {
 type lowerer struct {
 	Source
 	Result
-	local     map[string]bool // import paths that are not the standard library, whatever they look like
-	files     map[string]int32
-	c         cSide
-	slots     map[string]*ir.Node
-	slotOrder []string
-	procs     map[types.Object]string // variables and enumerators that stand for an entry point
-	changed   map[string]bool         // globals that are assigned after their declaration
-	held      map[*ir.Node]string     // locals that hold an entry point
-	declared  []declaredProc
-	described map[*ast.FuncDecl][]description
-	bound     map[string]bool
-	bareNames bool // the package spells CUDA calls without their prefix
-	ifaces    map[types.Type]*ir.Node
-	names     map[*types.Func]string
-	lastUses  map[types.Object]token.Pos
-	mainPins  int
-	inits     int
+	local       map[string]bool // import paths that are not the standard library, whatever they look like
+	files       map[string]int32
+	c           cSide
+	slots       map[string]*ir.Node
+	slotOrder   []string
+	procs       map[types.Object]string // variables and enumerators that stand for an entry point
+	changed     map[string]bool         // globals that are assigned after their declaration
+	held        map[*ir.Node]string     // locals that hold an entry point
+	declared    []declaredProc
+	described   map[*ast.FuncDecl][]description
+	bound       map[string]bool
+	bareNames   bool // the package spells CUDA calls without their prefix
+	ifaces      map[types.Type]*ir.Node
+	names       map[*types.Func]string
+	lastUses    map[types.Object]token.Pos
+	mainPins    int
+	constrained bool // the file being lowered is built only for some platforms or tags
+	inits       int
 }
 
 // Package lowers src. The deps are the units of its imports. It returns nil
@@ -96,7 +97,7 @@ func Package(src Source, deps []*ir.Unit) *Result {
 	slices.Sort(l.Unit.Imports)
 	seen := l.survey()
 	l.readC()
-	l.Unit.CUDA = l.Unit.CUDA || seen.cuda || len(l.c.funcs) > 0
+	l.Unit.CUDA = l.Unit.CUDA || seen.cuda || l.c.reachesCUDA()
 	l.readDirectives()
 	if !l.Unit.CUDA && !seen.coordinates && len(l.Ignores)+len(l.BadDirectives)+len(l.Gaps) == 0 {
 		return nil
@@ -121,6 +122,7 @@ func Package(src Source, deps []*ir.Unit) *Result {
 }
 
 func (l *lowerer) file(file *ast.File) {
+	l.constrained = isConstrained(file, l.Fset.Position(file.Package).Filename)
 	for _, decl := range file.Decls {
 		switch d := decl.(type) {
 		case *ast.FuncDecl:
@@ -153,7 +155,7 @@ func (l *lowerer) funcDecl(d *ast.FuncDecl) {
 	}
 	switch {
 	case f.describe(d):
-	case d.Body != nil:
+	case d.Body != nil && !(l.constrained && l.isStub(d.Body)):
 		f.stmts(d.Body.List)
 	default:
 		return

@@ -285,3 +285,13 @@ func (c *cSide) callsOf(shim *ir.Func) (calls []string) {
 	visit(shim)
 	return calls
 }
+
+// reachesCUDA reports whether a shim or a macro leads to a CUDA call.
+func (c *cSide) reachesCUDA() bool {
+	for _, target := range c.aliases {
+		if isSymbol(target) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.shims, func(shim *ir.Func) bool { return len(c.callsOf(shim)) > 0 })
+}

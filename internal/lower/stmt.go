@@ -154,6 +154,9 @@ func (f *function) assign(lhs ast.Expr, v *ir.Node, from types.Type) {
 	v = convert(v, from, to.typ)
 	f.noteStore(lhs, to, v)
 	n := f.store(to.addr, v)
+	if f.Flags&ir.Literal != 0 && f.Unit.CUDA {
+		n.Pos = f.pos(lhs.Pos()) // where a lent handle may escape
+	}
 	if declared != nil {
 		n.Int, n.Pos = ir.Declares, f.lastUse(declared)
 	}

@@ -77,7 +77,7 @@ func isWordByte(b byte) bool {
 // Coordinates reports whether Go source text may hold a pool, a lock or pin
 // helper, or a call through an interface.
 func Coordinates(src []byte) bool {
-	for _, mark := range []string{`"sync`, "x/sync/", "LockOSThread", "chan ", "\tgo ", " go ", "interface {", "interface{ ", "func("} {
+	for _, mark := range []string{`"sync`, "x/sync/", "LockOSThread", "chan ", "\tgo ", " go ", "interface {", "interface{ ", "func(", "panic("} {
 		if bytes.Contains(src, []byte(mark)) {
 			return true
 		}
@@ -101,7 +101,7 @@ func (l *lowerer) survey() (seen traits) {
 				name, _ := cgoName(n.Name)
 				_, ok := cudaapi.Lookup(name)
 				seen.cuda = seen.cuda || ok
-				seen.coordinates = seen.coordinates || n.Name == "LockOSThread"
+				seen.coordinates = seen.coordinates || n.Name == "LockOSThread" || n.Name == "panic"
 			case *ast.BasicLit:
 				if n.Kind == token.STRING && len(n.Value) < 200 && NamesCUDA([]byte(n.Value)) {
 					seen.cuda = true

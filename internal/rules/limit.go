@@ -22,5 +22,3 @@ func (c *checker) limit(why string) {
 			strings.Replace(c.Root.Short, ir.LiteralIn, "this function literal in ", 1), why, ruleid.Limit), nil)
 	}
 }
-
-func (c *checker) misuses() {}

@@ -26,7 +26,7 @@ func (c *checker) afford() bool {
 // acrossGoroutines runs the rules that compare goroutines.
 func (c *checker) acrossGoroutines() {
 	events := slices.DeleteFunc(slices.Clone(c.Events), inFinalizer)
-	if !slices.ContainsFunc(events, func(e *interp.Event) bool { return e.Thread != events[0].Thread }) {
+	if !slices.ContainsFunc(events, func(e *interp.Event) bool { return e.Thread.Parent != nil }) {
 		return
 	}
 	for _, group := range byObject(events, func(e *interp.Event) *interp.Value { return e.Exec }) {
@@ -66,7 +66,7 @@ type uses struct {
 	events []*interp.Event
 }
 
-// byObject returns the objects that more than one goroutine uses, in order of first use.
+// byObject returns the objects that a started goroutine uses, in order of first use.
 func byObject(events []*interp.Event, operand func(*interp.Event) *interp.Value) (groups []uses) {
 	index := map[*interp.Value]int{}
 	for _, e := range events {
@@ -83,7 +83,7 @@ func byObject(events []*interp.Event, operand func(*interp.Event) *interp.Value)
 		}
 	}
 	return slices.DeleteFunc(groups, func(g uses) bool {
-		return !slices.ContainsFunc(g.events, func(e *interp.Event) bool { return e.Thread != g.events[0].Thread })
+		return !slices.ContainsFunc(g.events, func(e *interp.Event) bool { return e.Thread.Parent != nil })
 	})
 }
 
@@ -138,7 +138,7 @@ func (c *checker) aroundCapture(w window, events []*interp.Event, rivals map[*in
 		switch {
 		case op == cudaapi.CaptureInfo && in.stream:
 			c.infoRaces(e, w)
-		case !writes && !collides, !c.during(e, w):
+		case !writes && !collides, !c.during(e, w), c.checkedUnderLock(e, w, events):
 		case in.stream && c.rival(e, w):
 			c.secondCapture(e, w, rivals)
 		case writes:
@@ -147,4 +147,13 @@ func (c *checker) aroundCapture(w window, events []*interp.Event, rivals map[*in
 			c.collidesFromOutside(e, w, in)
 		}
 	}
+}
+
+// checkedUnderLock reports whether the call depends on a check of the stream's
+// status, made in the same holding of a lock that the begin takes too.
+func (c *checker) checkedUnderLock(e *interp.Event, w window, events []*interp.Event) bool {
+	return e.Doubts(0, 0)&interp.OnStatus != 0 && slices.ContainsFunc(events, func(check *interp.Event) bool {
+		return (check.Call.Op == cudaapi.IsCapturing || check.Call.Op == cudaapi.CaptureInfo) && check.Thread == e.Thread && check.Seq < e.Seq &&
+			interp.Exclusive(interp.Throughout(c.Held(&check.Moment), c.Held(&e.Moment)), c.Held(&w.Begin.Moment))
+	})
 }

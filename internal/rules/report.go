@@ -40,7 +40,7 @@ func (s side) where() string { return brief(s.pos()) }
 // String names the operation as the user wrote it and as CUDA knows it.
 func (s side) String() string {
 	text := s.path[s.at].Node.Str
-	if text == "" || strings.HasSuffix(text, s.call) || s.path[s.at].Node.Op != ir.Call {
+	if text == "" || strings.HasSuffix(text, s.call[strings.LastIndexByte(s.call, '.')+1:]) || s.path[s.at].Node.Op != ir.Call {
 		return s.call
 	}
 	return text + " (" + s.call + ")"

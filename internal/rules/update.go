@@ -18,8 +18,7 @@ func (c *checker) splitUpdates(u uses) {
 		}
 		held := interp.Throughout(c.Held(&update.Moment), c.Held(&launch.Moment))
 		i := slices.IndexFunc(u.events, func(other *interp.Event) bool {
-			return other.Call.Op == cudaapi.ExecUpdate && c.afford() && c.Coexist(&other.Moment, &launch.Moment) &&
-				!c.Before(&other.Moment, &update.Moment) && !c.Before(&launch.Moment, &other.Moment) && !interp.Exclusive(held, c.Held(&other.Moment))
+			return other.Call.Op == cudaapi.ExecUpdate && c.afford() && !interp.Exclusive(held, c.Held(&other.Moment)) && c.canComeBetween(other, update, launch)
 		})
 		if i < 0 {
 			continue
@@ -31,4 +30,15 @@ func (c *checker) splitUpdates(u uses) {
 			object("executable", u.object), here, first, first.where(), threadNames[u.events[i].Thread.Kind]),
 			slices.Concat(first.other("the update"), other.other("this update can come in between"))...)
 	}
+}
+
+func (c *checker) canComeBetween(other, update, launch *interp.Event) bool {
+	between, first, last := &other.Moment, &update.Moment, &launch.Moment
+	if other.Thread == launch.Thread && c.Origin(first) != c.Origin(last) && c.Origin(first) != first {
+		between, first, last = c.Origin(between), c.Origin(first), c.Origin(last) // jobs run in the order of their sends
+		if first.Thread != last.Thread || interp.Exclusive(interp.Throughout(first.Locks, last.Locks), between.Locks) {
+			return false
+		}
+	}
+	return c.Coexist(between, last) && !c.Before(between, first) && !c.Before(last, between)
 }
