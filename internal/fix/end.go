@@ -38,13 +38,17 @@ func (f *file) endBeforeReturns(r *finding.Remedy) []Edit {
 		if len(returns) != 1 {
 			return nil
 		}
+		before := f.placeOfEnd(&e, returns[0])
+		if before == nil {
+			return nil
+		}
 		lines := f.repeat(&e, returns[0])
 		if lines == nil {
 			return nil
 		}
 		// With an edit a line, two fixes that declare one variable merge into one declaration.
 		for _, line := range lines {
-			if edit := f.lineBefore(returns[0].node().Pos(), line); !slices.Contains(edits, edit) {
+			if edit := f.lineBefore(before.Pos(), line); !slices.Contains(edits, edit) {
 				edits = append(edits, edit)
 			}
 		}
@@ -244,38 +248,6 @@ func (e *ending) readsPlace(target ast.Expr) bool {
 	}
 	written := place(target)
 	return written != "" && slices.ContainsFunc(e.reads, func(x ast.Expr) bool { return strings.HasPrefix(place(x), written) })
-}
-
-// independent reports whether the results of a return are the same, and do the
-// same, when they are evaluated after the end.
-func (f *file) independent(ret path, e *ending) bool {
-	for _, id := range variables(e.call) {
-		if hasName(variables(ret.node()), id.Name) {
-			return false
-		}
-	}
-	for n := range ast.Preorder(ret.node()) {
-		switch n := n.(type) {
-		case *ast.CallExpr:
-			if !isConversion(n, ret) && !f.makesError(n, ret) {
-				return false
-			}
-		case *ast.UnaryExpr:
-			if n.Op == token.ARROW {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-// makesError reports whether a call is to the standard fmt.Errorf or to package errors.
-func (f *file) makesError(call *ast.CallExpr, at path) bool {
-	name, function, _ := strings.Cut(types.ExprString(call.Fun), ".")
-	return at.resolve(name) == nil && slices.ContainsFunc(f.ast.Imports, func(spec *ast.ImportSpec) bool {
-		p := importPath(spec)
-		return importName(spec) == name && (p == "errors" || p == "fmt" && function == "Errorf")
-	})
 }
 
 // results returns how many results the call has, or 0 if its use does not show that.

@@ -72,8 +72,8 @@ func followCIPage(t *testing.T) folder {
 	clone(t, p.path("third_party/graphvet"))
 	p.run("git init -q && git add . && git commit -qm start")
 	for _, script := range blocks(checkout(t).read("docs/ci.md"), "sh") {
-		// That one clones from GitHub; needLinter builds the same program.
-		if !strings.HasPrefix(script, "golangci-lint custom") {
+		// "golangci-lint custom" clones from GitHub. needLinter builds the same program.
+		if !strings.Contains(script, "./custom-gcl") {
 			p.run(script)
 		}
 	}
