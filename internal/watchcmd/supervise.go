@@ -140,7 +140,7 @@ func (c *command) summarize(status int) (int, error) {
 	case watched > 0:
 		c.say("no findings in %s that called CUDA", count(watched, "program"))
 	case programs > 0 && !sum.Blind && without == 0:
-		c.say("no CUDA call was seen, so nothing was checked")
+		c.say("no CUDA call was seen, so nothing was watched: either the program made none, or it found no GPU")
 	}
 
 	switch {

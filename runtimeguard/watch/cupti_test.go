@@ -159,8 +159,6 @@ func TestSaysWhenNothingIsWatched(t *testing.T) {
 				var out bytes.Buffer
 				w, err := watch.Start(watch.Options{Output: &out})
 				if err == nil {
-					cu("cuInit", 0)
-					cu("cuInit", 0)
 					err = w.Stop()
 				}
 				require.ErrorIs(t, err, watch.ErrNotWatching)

@@ -61,14 +61,11 @@ func (w *Watcher) handle(f report.Finding) {
 	}
 }
 
-// notice passes on what is not a finding. It says only once that nothing is watched.
+// notice passes on what is not a finding.
 func (w *Watcher) notice(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	blind := errors.Is(err, ErrNotWatching)
-	if blind && w.blind != nil {
-		return
-	}
 	if blind {
 		w.blind = err
 	}

@@ -33,7 +33,7 @@ type Side struct {
 	Goroutine uint64 `json:"goroutine"`
 	Thread    uint64 `json:"thread"` // the operating system's id
 	// Stack is the Go stack, innermost first, without the frames of the runtime,
-	// of cgo and of purego.
+	// of cgo, of purego and of lockedgraph's drivers.
 	Stack []Frame `json:"stack"`
 }
 

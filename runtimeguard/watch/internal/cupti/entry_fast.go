@@ -4,6 +4,7 @@ package cupti
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
@@ -13,7 +14,12 @@ import (
 // in front of the entry that cgo's own exports use, and most exits never enter Go.
 
 // entryPoint returns the C function to give to CUPTI.
-func entryPoint() uintptr
+func entryPoint() uintptr {
+	setTarget.Do(func() { target = func(f *frame) { dispatch(f.id, f.data) } })
+	return callbackAddress()
+}
+
+func callbackAddress() uintptr
 
 // stackBounds returns the extent of the calling goroutine's stack.
 func stackBounds() (low, high uintptr)
@@ -25,7 +31,9 @@ type frame struct {
 }
 
 // target lets the assembly find the function's register-based entry.
-var target = func(f *frame) { dispatch(f.id, f.data) } //nolint:unused // read by entry_fast_amd64.s
+var target func(*frame) //nolint:unused // read by entry_fast_amd64.s
+
+var setTarget sync.Once
 
 // fingerprint hashes the return addresses of the goroutine that called into C, by
 // its frame pointers, and returns the first and the last of them. It reads only

@@ -3,7 +3,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-TEXT ·entryPoint(SB), NOSPLIT, $0-8
+TEXT ·callbackAddress(SB), NOSPLIT, $0-8
 	LEAQ callback<>(SB), AX
 	MOVQ AX, ret+0(FP)
 	RET

@@ -45,6 +45,17 @@ func (lib *library) inDriver(name string) bool {
 	return err == nil
 }
 
+func (lib *library) findGPU() error {
+	initialize, err := purego.Dlsym(lib.driver, "cuInit")
+	if err != nil {
+		return err
+	}
+	if r := call(initialize, 0); r != 0 {
+		return fmt.Errorf("there is no usable GPU: cuInit returned %d", r)
+	}
+	return nil
+}
+
 // libraryVariable names the CUPTI library to load instead of searching.
 const libraryVariable = "GRAPHVET_CUPTI"
 

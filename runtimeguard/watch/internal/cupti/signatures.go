@@ -113,9 +113,6 @@ var signatures = sync.OnceValue(func() map[string]string {
 	return m
 })
 
-// initName is watched only for its failure, which tells that there is no GPU.
-const initName = "cuInit"
-
 // suspect reports whether a call, in any version, is one that the driver may refuse
 // during a capture. These are slow or rare, and their parameters are not read.
 func suspect(base string) bool {
@@ -123,7 +120,7 @@ func suspect(base string) bool {
 }
 
 var suspects = sync.OnceValue(func() []string {
-	return strings.Fields(initName + `
+	return strings.Fields(`
 		cuModuleLoad cuModuleLoadData cuModuleLoadDataEx cuModuleLoadFatBinary cuModuleUnload cuFuncLoad
 		cuLibraryLoadData cuLibraryLoadFromFile cuLibraryUnload
 		cuMemHostRegister cuMemHostUnregister cuMemAdvise cuIpcOpenMemHandle cuIpcCloseMemHandle

@@ -48,6 +48,13 @@ func Attach(sink event.Sink, notice func(error)) (detach func(), err error) {
 		if len(listening()) == 0 {
 			call(lib.unsubscribe, subscriber)
 		}
+		// CUPTI takes a subscriber even if no GPU is visible, and then stays silent.
+		// With no call ever made there is no capture that asking could disturb.
+		if lastID.Load() == 0 {
+			if err := lib.findGPU(); err != nil {
+				notice(fmt.Errorf("%w: %w", event.ErrNotWatching, err))
+			}
+		}
 	}), nil
 }
 
@@ -108,15 +115,7 @@ func dispatch(id uint32, data *callbackData) {
 	if !entering && data.result != nil {
 		result = *data.result
 	}
-	switch {
-	case l == nil || !entering && result == 0 && *data.correlation&1 == 0:
-		return
-	case l.api.Name == initName:
-		if result != 0 {
-			for _, to := range list {
-				to.notice(fmt.Errorf("%w: there is no usable GPU: cuInit returned %d", event.ErrNotWatching, result))
-			}
-		}
+	if l == nil || !entering && result == 0 && *data.correlation&1 == 0 {
 		return
 	}
 

@@ -157,8 +157,8 @@ type flight struct {
 // takeOff notes a call that must not overlap others, and reports those that it does.
 func (d *Detector) takeOff(c *event.Call) bool {
 	var objects [3]*life
-	switch op := c.API.Op; {
-	case op == cudaapi.BeginCapture || op == cudaapi.EndCapture || op == cudaapi.CaptureInfo:
+	switch c.API.Op {
+	case cudaapi.BeginCapture, cudaapi.EndCapture, cudaapi.CaptureInfo:
 		if c.Stream > cudaapi.StreamPerThread {
 			objects[0] = &d.streams.adopt(c.Stream).life
 		}

@@ -125,6 +125,7 @@ func callback(function string) bool {
 
 func plumbing(function string) bool {
 	return hasPrefix(function, "runtime.", "reflect.") || strings.Contains(function, "/purego.") ||
+		strings.Contains(function, "graphvet/lockedgraph/cuda.") ||
 		strings.Contains(function, "._Cfunc_") || strings.Contains(function, "._C2func_")
 }
 

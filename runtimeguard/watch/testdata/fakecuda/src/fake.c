@@ -78,7 +78,7 @@ int cuDriverGetVersion(int *version) {
   return setting("FAKE_VERSION");
 }
 
-int cuInit(unsigned flags) { return call(1, setting("FAKE_INIT"), flags, 0); }
+int cuInit(unsigned flags) { return setting("FAKE_INIT"); }
 int cuStreamBeginCapture_v2(uintptr_t stream, int mode) { return call(2, 0, stream, mode); }
 int cuStreamEndCapture(uintptr_t stream, uintptr_t *graph) { return call(3, 0, stream, (uintptr_t)graph); }
 int cuStreamQuery(uintptr_t stream) { return call(4, 0, stream, 0); }
