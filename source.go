@@ -12,11 +12,14 @@ import (
 	"github.com/graphvet/graphvet/internal/gopls/source"
 )
 
-// The analyzer's source, for "graphvet gopls install". Only a file in the
-// module's root can embed both folders. The patterns take packages one and two
-// levels below internal, and pass over testdata.
+// The analyzer's source, for "graphvet gopls install", and the watcher's, for
+// "graphvet test" and "graphvet run". Only a file in the module's root can embed
+// them. The patterns take packages one and two levels below internal, and pass
+// over testdata.
 //
 //go:embed analyzer/*.go internal/*/*.go internal/*/[^t]*/*.go
+//go:embed go.mod go.sum internal/goid/*.s runtimeguard/watch/*.go runtimeguard/watch/report/*.go
+//go:embed runtimeguard/watch/internal/*/*.go runtimeguard/watch/internal/*/*.s
 var files embed.FS
 
 func init() { source.Files = files }

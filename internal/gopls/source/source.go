@@ -1,5 +1,5 @@
-// Package source passes the embedded source of the analyzer from the module's
-// root package, which must embed it, to the installer, without making it API.
+// Package source passes the embedded source from the module's root package,
+// which must embed it, to the commands that build it, without making it API.
 package source
 
 import "io/fs"
