@@ -26,6 +26,9 @@ func calledName(call *ast.CallExpr) string {
 // to a return: the return itself, or the unlocks that lead up to it. It returns
 // nil if that way does anything else, which may destroy the stream or pass it on.
 func (f *file) placeOfEnd(e *ending, ret path) ast.Stmt {
+	if e.handlesBeginFailure(ret) {
+		return nil
+	}
 	before := ret.node().(ast.Stmt)
 	for n := range ast.Preorder(before) {
 		if call, ok := n.(*ast.CallExpr); ok && releases.MatchString(calledName(call)) {
@@ -40,6 +43,29 @@ func (f *file) placeOfEnd(e *ending, ret path) ast.Stmt {
 		return nil
 	}
 	return before
+}
+
+// handlesBeginFailure reports whether the return is in the branch that tests
+// what the beginning call returned. A wrapper may fail before it has begun, and
+// an end there could be that of somebody else's capture.
+func (e *ending) handlesBeginFailure(ret path) bool {
+	for i, n := range ret[:len(ret)-1] {
+		test, ok := n.(*ast.IfStmt)
+		if !ok || slices.Contains(e.end, ret[i+1]) || slices.Contains(e.begin, ret[i+1]) {
+			continue
+		}
+		if slices.Contains(e.begin, n) {
+			return true
+		}
+		siblings := statements(ret[i-1])
+		if at := slices.Index(siblings, ast.Stmt(test)); at > 0 && test.Init == nil && slices.Contains(e.begin, ast.Node(siblings[at-1])) {
+			tested := func(id *ast.Ident) bool { return hasName(variables(test.Cond), id.Name) }
+			if slices.ContainsFunc(plainNames(targets(siblings[at-1])...), tested) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // wayOut returns, in order, the statements that run before a return and never before the end.

@@ -87,6 +87,6 @@ Helix, in languages.toml:
     [language-server.gopls]
     command = %[1]s
 
-Run this command again after you upgrade graphvet.
+Run this command again after you upgrade graphvet or Go.
 `, strings.TrimSpace(quoted.String()))
 }

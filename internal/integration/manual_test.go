@@ -25,9 +25,6 @@ func TestRuleExamples(t *testing.T) {
 	for _, id := range ruleid.All() {
 		rule, _ := explain.Lookup(id)
 		examples := blocks(rule.Markdown, "go")
-		if id == ruleid.Limit { // no example of a readable size reaches a limit
-			continue
-		}
 		require.Len(t, examples, 2, id)
 		for i, twin := range []string{"faulty", "fixed"} {
 			src := "package example\n\n"

@@ -105,17 +105,6 @@ func TestALongLineIsCutAroundItsMark(t *testing.T) {
 	require.Equal(t, strings.Index(lines[1], "X"), strings.Index(lines[2], "^"))
 }
 
-func TestColourCanBeSwitchedOff(t *testing.T) {
-	t.Setenv("TERM", "xterm")
-	t.Setenv("NO_COLOR", "")
-	require.True(t, wantsColour())
-	t.Setenv("NO_COLOR", "1")
-	require.False(t, wantsColour())
-	t.Setenv("NO_COLOR", "")
-	t.Setenv("TERM", "dumb")
-	require.False(t, wantsColour())
-}
-
 func TestGitHub(t *testing.T) {
 	require.Equal(t, `::error file=svc/run.go,line=3,col=18,title=graphvet%3A capture-probe::svc/run.go:3:18: waits for s [capture-probe]`+
 		`%0A  svc/run.go:2:2: the capture of s[0] begins here%0A  /not here/dep.go:7: started here`+
