@@ -155,12 +155,15 @@ func (p *Program) run(u *Unit) *rules.Result {
 	found := &rules.Result{}
 	p.results[u] = found // test variants can make the imports circular
 	if p.cuda {
-		var imported []*rules.Notes
+		imported := map[string]*rules.Notes{}
 		for _, dep := range p.imports(u) {
-			if dep.notes != nil {
-				imported = append(imported, dep.notes)
-			} else if dep.Unit.CUDA {
-				imported = append(imported, &p.run(dep).Notes)
+			switch {
+			case dep.notes != nil:
+				imported[dep.Unit.Path] = dep.notes
+			case dep.Unit.CUDA:
+				imported[dep.Unit.Path] = &p.run(dep).Notes
+			default:
+				imported[dep.Unit.Path] = &rules.Notes{}
 			}
 		}
 		*found = rules.Check(p.code, p.interp, u.Unit, imported)

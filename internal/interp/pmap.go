@@ -89,7 +89,8 @@ type lone uint8
 const (
 	drop lone = iota
 	keep
-	ask // pass it to combine, beside the zero V
+	offer // keep it if the first map has it, and ask if the second has
+	ask   // pass it to combine, beside the zero V
 )
 
 // merge combines two maps. It calls combine only for keys whose values differ.
@@ -106,7 +107,7 @@ func (m *pmap[V]) mergeAt(depth int, o *pmap[V], single lone, combine func(a, b 
 		return nil
 	case m == nil && single == keep:
 		return o
-	case o == nil && single == keep:
+	case o == nil && single != ask:
 		return m
 	case m == nil && o.key != 0:
 		return m.put(o.key, combine(none, o.val))

@@ -164,7 +164,7 @@ func Common(a, b []Site) int {
 }
 
 func visible(v *Value) *Value {
-	if v == nil || v.isLocal() {
+	if v == nil || v.isLocal() || v.traits&vague != 0 {
 		return nil
 	}
 	return v

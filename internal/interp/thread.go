@@ -118,6 +118,9 @@ func (r *run) release(st *state, n *ir.Node, token *Value) *release {
 	return rel
 }
 
+// maxHandOvers is how many of a token's latest releases show their writes to an acquire.
+const maxHandOvers = 4
+
 func (r *run) acquire(st *state, token *Value) {
 	r.noteWaited()
 	r.wait(st, &acquisition{token: token})
@@ -125,7 +128,7 @@ func (r *run) acquire(st *state, token *Value) {
 	if len(r.before.releases[token]) > len(list) {
 		list = r.before.releases[token]
 	}
-	for _, rel := range slices.Backward(list[max(0, len(list)-maxTracked):]) {
+	for _, rel := range slices.Backward(list[max(0, len(list)-maxHandOvers):]) {
 		r.handOver(st, rel)
 	}
 }
@@ -142,8 +145,8 @@ func (r *run) handOver(st *state, rel *release) {
 		return
 	}
 	seen := st.seen
-	st.heap = st.heap.merge(rel.heap, ask, func(mine, theirs *cell) *cell {
-		if r.steps++; theirs == nil || theirs.writer == r.thread.key || theirs.count <= seen.get(theirs.writer.id) && mine != nil {
+	st.heap = st.heap.merge(rel.heap, offer, func(mine, theirs *cell) *cell {
+		if r.steps++; theirs.writer == r.thread.key || theirs.count <= seen.get(theirs.writer.id) && mine != nil {
 			return mine
 		}
 		st.seen = st.seen.put(theirs.writer.id, max(theirs.count, st.seen.get(theirs.writer.id)))

@@ -22,7 +22,7 @@ type Unit struct {
 // else is known about it.
 type Slot struct {
 	Key   string // as in a Global or a Field
-	Value *Node  // a Proc, FuncRef, Chan or Const that uses no locals; Unknown if the stores disagree
+	Value *Node  // a Proc, FuncRef, Chan, Const or Failure that uses no locals; Unknown if the stores disagree
 }
 
 // ForeignProc is the Str of a Proc that is some library's entry point, but not CUDA's.

@@ -5,6 +5,7 @@ import (
 	"go/constant"
 	"go/token"
 	"go/types"
+	"strings"
 
 	"github.com/graphvet/graphvet/internal/ir"
 )
@@ -152,7 +153,7 @@ func (f *function) computed(e ast.Expr, n int) []operand {
 		return []operand{{v, p.typ}, {ir.Named(ir.Unknown, "present", v), invalid}}
 	case p.addr.Op == ir.Index && isNumber(p.typ), isBasic(p.typ, types.IsFloat|types.IsComplex):
 		v = unknown()
-	case p.addr.Op == ir.Global && isError(p.typ) && isSentinel(e):
+	case p.addr.Op == ir.Global && isError(p.typ) && isSentinel(e) && !strings.HasPrefix(p.addr.Str, f.Pkg.Path()+"."):
 		v = ir.Expr(ir.Failure)
 	}
 	return []operand{{v, p.typ}}

@@ -28,7 +28,8 @@ func (f *function) noteStore(lhs ast.Expr, to place, v *ir.Node) {
 			f.procs[f.Info.ObjectOf(id)], f.held[to.addr] = symbol, symbol
 		}
 	case ir.Global:
-		if f.initialises && v.Op == ir.Const && !ast.IsExported(to.addr.Str[strings.LastIndexByte(to.addr.Str, '.')+1:]) {
+		exported := ast.IsExported(to.addr.Str[strings.LastIndexByte(to.addr.Str, '.')+1:])
+		if f.initialises && (v.Op == ir.Const && !exported || v.Op == ir.Failure) {
 			f.addSlot(to.addr.Str, v)
 			return
 		}
@@ -114,7 +115,7 @@ func (l *lowerer) finishSlots() {
 		}
 	}
 	for _, key := range l.slotOrder {
-		if v := l.slots[key]; v.Op != ir.Const || !l.changed[key] {
+		if v := l.slots[key]; v.Op != ir.Const && v.Op != ir.Failure || !l.changed[key] {
 			l.Unit.Slots = append(l.Unit.Slots, ir.Slot{Key: key, Value: v})
 		}
 	}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
@@ -127,7 +128,8 @@ func (c *checker) finalizers() {
 	var calls []FinalizerCall
 	var captures []CaptureSite
 	homes := c.Notes.Homes
-	for _, notes := range c.imported {
+	for _, path := range slices.Sorted(maps.Keys(c.imported)) {
+		notes := c.imported[path]
 		calls, captures, homes = append(calls, notes.Finalizers...), append(captures, notes.Captures...), append(slices.Clip(homes), notes.Homes...)
 	}
 	for _, call := range calls {

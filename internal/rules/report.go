@@ -19,6 +19,7 @@ type side struct {
 	at     int
 	call   string // the CUDA call
 	thread *interp.Thread
+	owner  *ir.Unit // of the function in which the fault is complete
 }
 
 // maxChain is how many steps of a call chain are shown.
@@ -53,6 +54,7 @@ func (c *checker) inUnit(s interp.Site) bool {
 // inFrame shows the event in the given frame of its path, or in the nearest above it that is the unit's.
 func (c *checker) inFrame(e *interp.Event, path []interp.Site, frame int) side {
 	s := side{path: path, at: min(max(frame, 0), len(path)-1), call: e.Call.Name, thread: e.Thread}
+	s.owner = path[s.at].Frame.Func.Unit
 	for s.at > 0 && !c.inUnit(s.path[s.at]) {
 		s.at--
 	}
@@ -76,8 +78,9 @@ func (c *checker) apart(a, b *interp.Event) (x, y side, cause string) {
 func (c *checker) innermost(e *interp.Event, path []interp.Site, common int) side {
 	s := c.inFrame(e, path, len(path)-1)
 	if s.at > max(common, 0) && c.isBinding(path[s.at:]) {
-		return c.inFrame(e, path, s.at-1)
+		s = c.inFrame(e, path, s.at-1)
 	}
+	s.owner = path[max(common, 0)].Frame.Func.Unit
 	return s
 }
 
@@ -99,7 +102,8 @@ func causeOf(a, b []interp.Site, common int) string {
 // report adds a finding at the side, unless its cause or its place has one.
 // It returns the finding, which is good until the next report, or nil.
 func (c *checker) report(rule, cause string, at side, message string, related ...finding.Related) *finding.Finding {
-	if !c.inUnit(at.path[at.at]) {
+	// A package that is reached only through an interface reports its own faults.
+	if !c.inUnit(at.path[at.at]) || at.owner != c.unit && c.imported[at.owner.Path] == nil {
 		return nil
 	}
 	related = slices.Concat(related, at.start(), at.chain())

@@ -32,7 +32,7 @@ type checker struct {
 	*interp.Trace
 	prog      *program.Program
 	unit      *ir.Unit
-	imported  []*Notes
+	imported  map[string]*Notes
 	causes    map[string]bool
 	reported  map[reportKey]bool
 	sites     map[siteKey]bool
@@ -47,7 +47,7 @@ type reportKey struct {
 }
 
 // Check runs every rule over the unit. The notes are those of all that it imports, at any depth.
-func Check(prog *program.Program, in *interp.Interpreter, unit *ir.Unit, imported []*Notes) Result {
+func Check(prog *program.Program, in *interp.Interpreter, unit *ir.Unit, imported map[string]*Notes) Result {
 	c := &checker{
 		prog: prog, unit: unit, imported: imported, causes: map[string]bool{}, reported: map[reportKey]bool{},
 		sites: map[siteKey]bool{}, listed: map[finding.Position]bool{},

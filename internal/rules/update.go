@@ -24,6 +24,9 @@ func (c *checker) splitUpdates(u uses) {
 			continue
 		}
 		here, first, cause := c.together(launch, update)
+		if c.Origin(&update.Moment) != &update.Moment && c.Origin(&update.Moment) != c.Origin(&launch.Moment) {
+			here, first, _ = c.apart(launch, update) // jobs, whose common function is the executor
+		}
 		_, other, _ := c.apart(launch, u.events[i])
 		c.report(ruleid.UpdateLaunch, cause, here, fmt.Sprintf(
 			"%s: %s is not in one critical section with %s at %s; %s can update the executable in between, and this launch then runs its graph, with no error: hold one exclusive lock from the update until the launch returns",
