@@ -105,7 +105,9 @@ func BenchmarkLaunch(b *testing.B) {
 	x := r.exec(slices.Repeat([]lockedgraph.Kernel{r.add(r.cell(), 1)}, benchKernels)...)
 	args := make([]uintptr, 2) // the same handles for all three, since no two executables cost quite the same
 	r.ok(errors.Join(
+		//graphvet:ignore handle-escape the baseline is the bare call, and no other goroutine has these
 		x.Do(func(raw uintptr) error { args[0] = raw; return nil }),
+		//graphvet:ignore handle-escape as above
 		r.s.Do(func(raw uintptr) error { args[1] = raw; return nil })))
 
 	contenders := []contender{

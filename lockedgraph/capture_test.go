@@ -131,10 +131,12 @@ func TestCallsRefusedInsideACapture(t *testing.T) {
 				rule string
 				err  error
 			}{
+				//graphvet:ignore capture-unsafe the refusal is under test
 				{"capture-unsafe", errOf(r.dev.Alloc(r.ctx, 4))},
 				{"capture-unsafe", errOf(r.dev.AllocHost(r.ctx, 4))},
 				{"capture-unsafe", errOf(r.dev.LoadModule(r.ctx, []byte("x")))},
 				{"capture-unsafe", errOf(r.dev.Adopt(0x1000))},
+				//graphvet:ignore capture-unsafe the refusal is under test
 				{"capture-unsafe", r.dev.Synchronize(r.ctx)},
 				{"capture-unsafe", r.dev.Do(r.ctx, "cublasCreate", func() error { return nil })},
 				{"capture-unsafe", r.dev.Close()},
@@ -245,6 +247,7 @@ func TestCaptureOutlivesItsBody(t *testing.T) {
 	onSim(t, func(t *testing.T, r *rig) {
 		var kept *lockedgraph.Capture
 		k := r.add(r.cell(), 1)
+		//graphvet:ignore handle-escape the refusal of a kept Capture is under test
 		_, err := r.s.WithCapture(r.ctx, func(c *lockedgraph.Capture) error { kept = c; return r.s.Launch(k) })
 		r.ok(err)
 		for _, err := range []error{

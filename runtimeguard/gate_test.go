@@ -46,6 +46,7 @@ func TestGatedCallsFailInsideTheCaptureWithTheReason(t *testing.T) {
 				"cudaDeviceSynchronize": "whole device", "cudaMemcpy": "legacy stream", "cuMemAlloc_v2": "allocate before",
 				"hipFree": "may use the memory", "cublasCreate": "would invalidate", "": "call inside",
 			} {
+				//graphvet:ignore capture-unsafe the refusal is under test
 				err := r.guard.Outside(r.ctx, call, func() error { return r.never(0) })
 				assert.Contains(t, r.refused(err, "capture-unsafe", runtimeguard.ErrInCapture).Message, reason)
 			}

@@ -65,6 +65,7 @@ func run(ctx context.Context, b *binding, out io.Writer) (err error) {
 		go func() { intruder <- g.set(s, data, 99) }()
 		fmt.Fprintf(out, "1. Another goroutine writes to the capturing stream.\n\n%v\n\n", <-intruder)
 
+		//graphvet:ignore capture-unsafe the mistake is made to show its refusal
 		_, err := g.alloc(ctx, 1)
 		if v, ok := errors.AsType[*runtimeguard.Violation](err); ok {
 			fmt.Fprintf(out, "2. The body allocates.\n\n%s: %s\n\n", v.Rule, v.Message)
