@@ -131,3 +131,11 @@ func TestUnreadableFileIsAnError(t *testing.T) {
 	assert.Contains(t, []int{1, 4}, r.status, r)
 	assert.Contains(t, r.stderr, "lost.go")
 }
+
+func TestInventoryNamesRemoteUsers(t *testing.T) {
+	t.Parallel()
+	m := newModule(t, "cases/tag-on-goroutines", fixed)
+	m.write("app/app.go", strings.NewReplacer("go lib", "lib", "lib.Around(s)", "").Replace(m.read("app/app.go")))
+	assert.Equal(t, result{}, m.graphvet("./..."))
+	assert.Regexp(t, `app.go:1: .* some layers above CUDA; -tags=fast brings it in`, m.graphvet("inventory", "./...").stdout)
+}

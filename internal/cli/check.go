@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/graphvet/graphvet/internal/baseline"
 	"github.com/graphvet/graphvet/internal/finding"
@@ -157,7 +158,7 @@ func describe(s standalone.Skipped) string {
 	if s.Kind == standalone.Failed {
 		text = s.Package + ": " + text
 	}
-	if s.Build != "" && s.Kind != standalone.LeftOut {
+	if s.Build != "" && !strings.Contains(text, s.Build) {
 		text += " (with " + s.Build + ")"
 	}
 	return text

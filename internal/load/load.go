@@ -58,7 +58,7 @@ func (l *Loader) work() func() {
 // Package is a package that was lowered. Either of its units may be nil.
 type Package struct {
 	*golist.Package
-	Unit     *check.Unit // with the test files of the same package, if it is in the patterns and matters
+	Unit     *check.Unit // with the test files of the same package, if those matter
 	External *check.Unit // the files of package NAME_test
 
 	// Matters is false for a mere helper, in which nothing can be found.
@@ -68,6 +68,7 @@ type Package struct {
 	Err      error // why it, or one of its tests, was not lowered
 
 	reaches bool // it matters even without its tests
+	tested  bool // its tests were lowered
 	usage   *usage
 }
 

@@ -117,16 +117,16 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 	out.problems = errs.finish(info)
 	out.relies = reliances(l.fset, pkg, info, j.view)
 
-	src := check.Source{Fset: l.fset, Files: files[:len(j.files)], Pkg: pkg, Info: info, ReadFile: os.ReadFile}
-	if j.trace {
-		out.usage = traceUsage(src, sources, j.view.graph)
-	}
 	var deps []*check.Unit
 	for _, dep := range j.deps {
 		deps = append(deps, dep.Stub())
 	}
+	src := check.Source{Fset: l.fset, Files: files, Pkg: pkg, Info: info, ReadFile: os.ReadFile}
 	var err error
-	src.Files = files
 	out.unit, err = check.Lower(src, deps)
+	if j.trace {
+		src.Files = files[:len(j.files)]
+		out.usage = traceUsage(src, sources, out.unit, j.view.graph)
+	}
 	return err
 }

@@ -33,14 +33,16 @@ func (pl *plan) run() *Program {
 
 // load lowers a package and its tests, if they matter.
 func (pl *plan) load(p *golist.Package) *Package {
-	tests := pl.hasTests(p)
-	own := pl.reaches(p) || tests && (pl.testNames(p) || pl.anyReaches(pl.lookup(p.TestImports)))
-	external := tests && len(p.XTestGoFiles) > 0 && (own || pl.externalNames(p) || pl.anyReaches(pl.lookup(p.XTestImports)))
+	// Like any executable, a test matters only if it links a binding.
+	links := func(imports []string) bool { return slices.ContainsFunc(pl.lookup(imports), pl.linksCUDA) }
+	tests := pl.hasTests(p) && (pl.linksCUDA(p) || pl.testNames(p) || links(p.TestImports))
+	external := pl.hasTests(p) && len(p.XTestGoFiles) > 0 && (tests || pl.externalNames(p) || links(p.XTestImports))
+	own := tests || pl.reaches(p)
 	if !own && !external {
 		return nil
 	}
-	pkg := &Package{Package: p, Matters: true, reaches: pl.reaches(p)}
-	l := pl.lower(pl.ownJob(p, tests))
+	pkg := &Package{Package: p, Matters: true, reaches: pl.reaches(p), tested: tests || external}
+	l := pl.lower(pl.ownJob(p, tests || external))
 	pkg.Unit, pkg.usage = l.unit, l.usage
 	pkg.add(l)
 	if !external {
@@ -110,7 +112,7 @@ func (pl *plan) addHelpers(prog *Program) {
 	for _, p := range prog.Packages {
 		seen[p.Package] = true
 		queue = append(queue, pl.imports[p.Package]...)
-		if pl.hasTests(p.Package) {
+		if p.tested {
 			queue = append(queue, pl.lookup(slices.Concat(p.TestImports, p.XTestImports))...)
 		}
 	}

@@ -14,9 +14,17 @@ import (
 	"github.com/graphvet/graphvet/internal/gotext"
 )
 
-// Users returns those of a package's left-out files, given with their imports,
+// A Use is how a left-out file comes to CUDA.
+type Use struct {
+	File string
+	// Remote is set if the file is unlikely to hold a fault: it starts no
+	// goroutine, and what it calls is some layers above CUDA.
+	Remote bool
+}
+
+// Uses returns those of a package's left-out files, given with their imports,
 // that use a declaration from which a call may lead to CUDA.
-func (prog *Program) Users(p *golist.Package, files map[string][]string) []string {
+func (prog *Program) Uses(p *golist.Package, files map[string][]string) []Use {
 	r, g := prog.reach, prog.graph
 	if r == nil {
 		return nil
@@ -42,8 +50,8 @@ func (prog *Program) Users(p *golist.Package, files map[string][]string) []strin
 	}
 	apis, _ := g.plain.resolve(g.lookup(imports))
 	loadTypes(apis)
-	users := suspects // unless it turns out otherwise
-	_ = contain(func() {
+	var uses []Use
+	err := contain(func() {
 		var syntax []*ast.File
 		for i, name := range slices.Concat(context, suspects) {
 			src, _ := os.ReadFile(name)
@@ -58,17 +66,36 @@ func (prog *Program) Users(p *golist.Package, files map[string][]string) []strin
 		info := &types.Info{Uses: map[*ast.Ident]types.Object{}}
 		pkg, _ := config(p, apis, g.sizes, func(error) {}).Check(p.ImportPath, g.fset, syntax, info)
 		t := newTracer(check.Source{Pkg: pkg, Info: info}, g)
-		users = nil
 		for i, file := range syntax[len(context):] {
-			for n := range ast.Preorder(file) {
-				if id, ok := n.(*ast.Ident); ok && r.names[id.Name] && r.hot[t.symbol(info.Uses[id])] {
-					users = append(users, suspects[i])
-					break
-				}
+			if use, ok := r.useIn(file, t, suspects[i]); ok {
+				uses = append(uses, use)
 			}
 		}
 	})
-	return users
+	if err != nil {
+		uses = nil
+		for _, name := range suspects {
+			uses = append(uses, Use{File: name})
+		}
+	}
+	return uses
+}
+
+func (r *reach) useIn(file *ast.File, t *tracer, name string) (Use, bool) {
+	var used, near, spawns bool
+	for n := range ast.Preorder(file) {
+		switch n := n.(type) {
+		case *ast.GoStmt:
+			spawns = true
+		case *ast.Ident:
+			spawns = spawns || slices.Contains([]string{"Go", "AfterFunc", "SetFinalizer", "AddCleanup"}, n.Name)
+			if r.names[n.Name] {
+				s := t.symbol(t.Info.Uses[n])
+				used, near = used || r.hot[s], near || r.near[s]
+			}
+		}
+	}
+	return Use{File: name, Remote: !near && !spawns}, used
 }
 
 func isTest(file string) bool { return strings.HasSuffix(file, "_test.go") }

@@ -13,7 +13,10 @@ import (
 // It finds the code that matters though it neither names CUDA nor is listed as
 // an importer: callers of interfaces, and files that the build leaves out.
 type reach struct {
-	hot      map[symbol]bool
+	hot map[symbol]bool
+	// near is those with which sequential code can commit a fault: they control a
+	// capture or a graph, or are thin wrappers of some other CUDA call.
+	near     map[symbol]bool
 	names    map[string]bool    // of the hot symbols
 	packages map[string]bool    // those with a hot symbol
 	owners   map[string][]owner // the types that have a hot method, by its name
@@ -25,44 +28,59 @@ type owner struct {
 }
 
 func newReach(uses []*usage) *reach {
-	r := &reach{hot: map[symbol]bool{}, names: map[string]bool{}, packages: map[string]bool{}, owners: map[string][]owner{}}
-	var (
-		queue      []symbol
-		users      = map[symbol][]symbol{}
-		methods    = map[symbol][]string{}
-		interfaces = map[string]map[symbol][]string{} // by the name of the method
-	)
+	all := usage{users: map[symbol][]symbol{}, methods: map[symbol][]string{}, interfaces: map[symbol][]string{}}
 	for _, u := range uses {
-		queue = append(queue, u.seeds...)
-		maps.Copy(methods, u.methods)
+		all.seeds, all.controls = append(all.seeds, u.seeds...), append(all.controls, u.controls...)
+		maps.Copy(all.methods, u.methods)
+		maps.Copy(all.interfaces, u.interfaces)
 		for s, list := range u.users {
-			users[s] = append(users[s], list...)
-		}
-		for s, names := range u.interfaces {
-			if interfaces[s.name] == nil {
-				interfaces[s.name] = map[symbol][]string{}
-			}
-			interfaces[s.name][s] = names
+			all.users[s] = append(all.users[s], list...)
 		}
 	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		s := queue[0]
-		if r.hot[s] {
-			continue
+	byName := map[string][]symbol{}
+	for s := range all.interfaces {
+		byName[s.name] = append(byName[s.name], s)
+	}
+	// implements returns the interface methods that may call s.
+	implements := func(s symbol) []symbol {
+		has := all.methods[symbol{pkg: s.pkg, owner: s.owner}]
+		if has == nil {
+			return nil
 		}
-		r.hot[s], r.names[s.name], r.packages[s.pkg] = true, true, true
-		queue = append(queue, users[s]...)
-		if has := methods[symbol{pkg: s.pkg, owner: s.owner}]; has != nil {
+		return slices.DeleteFunc(slices.Clone(byName[s.name]), func(called symbol) bool { return !subset(all.interfaces[called], has) })
+	}
+
+	r := &reach{names: map[string]bool{}, packages: map[string]bool{}, owners: map[string][]owner{}}
+	r.hot = closure(slices.Concat(all.seeds, all.controls), func(s symbol) []symbol { return append(implements(s), all.users[s]...) })
+	r.near = closure(all.controls, func(s symbol) []symbol {
+		if all.interfaces[s] != nil {
+			return nil
+		}
+		return append(implements(s), all.users[s]...)
+	})
+	for _, s := range all.seeds {
+		r.near[s] = true
+		for _, wrapper := range all.users[s] {
+			r.near[wrapper] = true
+		}
+	}
+	for s := range r.hot {
+		r.names[s.name], r.packages[s.pkg] = true, true
+		if has := all.methods[symbol{pkg: s.pkg, owner: s.owner}]; has != nil {
 			r.owners[s.name] = append(r.owners[s.name], owner{s.pkg, has})
-			for called, needs := range interfaces[s.name] {
-				if subset(needs, has) {
-					queue = append(queue, called)
-					delete(interfaces[s.name], called)
-				}
-			}
 		}
 	}
 	return r
+}
+
+func closure(start []symbol, next func(symbol) []symbol) map[symbol]bool {
+	seen := map[symbol]bool{}
+	for queue := slices.Clone(start); len(queue) > 0; queue = queue[1:] {
+		if s := queue[0]; !seen[s] {
+			seen[s], queue = true, append(queue, next(s)...)
+		}
+	}
+	return seen
 }
 
 func subset(some, all []string) bool {

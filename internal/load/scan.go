@@ -3,7 +3,6 @@ package load
 import (
 	"bytes"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,9 +41,10 @@ func (l *Loader) scan(file string) text {
 		}
 		if !isGo || cgo {
 			t.includes = includes(src)
-		} else if t.names && !bytes.Contains(src, []byte("graphvet:")) {
+		}
+		if t.names && !bytes.Contains(src, []byte("graphvet:")) {
 			// Outside a preamble or a directive, a comment binds nothing.
-			t.names = check.NamesCUDA(gotext.Uncommented(src))
+			t.names = check.NamesCUDA(gotext.Uncommented(src)) || cgo && check.NamesCUDA(gotext.Uncommented(preamble(src)))
 		}
 		return t
 	})
@@ -72,60 +72,6 @@ func (l *Loader) anyCoordinates(files []string) bool {
 	return slices.ContainsFunc(files, func(file string) bool { return l.scan(file).coordinates })
 }
 
-// foreignNames reports whether the C side of some cgo files names CUDA: the C,
-// C++ and CUDA files in their folder, and the project's headers that they include.
-func (l *Loader) foreignNames(p *golist.Package, cgoFiles []string) bool {
-	if len(cgoFiles) == 0 {
-		return false
-	}
-	queue := slices.Clone(cgoFiles)
-	entries, _ := os.ReadDir(p.Dir)
-	for _, e := range entries {
-		switch filepath.Ext(e.Name()) {
-		case ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".hip":
-			queue = append(queue, filepath.Join(p.Dir, e.Name()))
-		}
-	}
-	search, seen := includeDirs(p), map[string]bool{}
-	for ; len(queue) > 0; queue = queue[1:] {
-		file := queue[0]
-		if seen[file] {
-			continue
-		}
-		seen[file] = true
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		t := l.scan(file)
-		if t.names {
-			return true
-		}
-		for _, name := range t.includes {
-			queue = append(queue, filepath.Join(filepath.Dir(file), name))
-			for _, dir := range search {
-				queue = append(queue, filepath.Join(dir, name))
-			}
-		}
-	}
-	return false
-}
-
-// includeDirs returns the folders of the package's own module that its -I flags name.
-func includeDirs(p *golist.Package) []string {
-	var dirs []string
-	flags := slices.Concat(p.CgoCFLAGS, p.CgoCPPFLAGS, p.CgoCXXFLAGS)
-	for i, flag := range flags {
-		dir, ok := strings.CutPrefix(flag, "-I")
-		if ok && dir == "" && i+1 < len(flags) {
-			dir = flags[i+1]
-		}
-		if ok && p.Module != nil && strings.HasPrefix(dir, p.Module.Dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return dirs
-}
-
 const ownModule = "github.com/graphvet/graphvet/"
 
 // modelled reports whether the checker knows a package by its import path, so
@@ -146,7 +92,7 @@ func Opaque(p *golist.Package) bool {
 // through the C code that it can call. The imports are the file's own.
 func (l *Loader) NamesCUDA(p *golist.Package, file string, imports []string) bool {
 	return l.scan(file).names || slices.ContainsFunc(imports, modelled) ||
-		slices.Contains(imports, "C") && l.foreignNames(p, []string{file})
+		slices.Contains(imports, "C") && l.callsShim(p, file)
 }
 
 // Suspect reports whether NamesCUDA could hold for a file, whatever it imports.

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/check"
+	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/internal/gotext"
 )
 
 // A symbol names a function, method, variable or field, in any build.
@@ -22,6 +24,7 @@ const anyStruct = "."
 // It only serves to choose what else to load, so it may err towards too much.
 type usage struct {
 	seeds      []symbol            // they name CUDA, or may store one of its entry points
+	controls   []symbol            // they use a binding that controls a capture, a graph or the life of a handle
 	users      map[symbol][]symbol // the package's declarations that mention a symbol
 	methods    map[symbol][]string // the methods of each of its concrete types
 	interfaces map[symbol][]string // for an interface method that it calls, all that interface's methods
@@ -32,6 +35,7 @@ type tracer struct {
 	check.Source
 	graph   *graph
 	symbols map[types.Object]symbol
+	control map[string]bool // the names of such bindings
 }
 
 func newTracer(src check.Source, g *graph) *tracer {
@@ -43,13 +47,26 @@ func newTracer(src check.Source, g *graph) *tracer {
 	}
 }
 
-// traceUsage reads the files of src, whose texts are given in the same order.
-func traceUsage(src check.Source, texts [][]byte, g *graph) *usage {
+// traceUsage reads the files of src, whose texts are given in the same order. The
+// unit is that of the package, if it has one.
+func traceUsage(src check.Source, texts [][]byte, u *check.Unit, g *graph) *usage {
 	t := newTracer(src, g)
+	if u != nil {
+		t.control = map[string]bool{}
+		for _, b := range u.Bindings {
+			if slices.ContainsFunc(b.Calls, controls) {
+				t.control[b.Name[strings.LastIndexByte(b.Name, '.')+1:]] = true
+			}
+		}
+	}
 	for i, file := range src.Files {
 		tf, fileNames := src.Fset.File(file.FileStart), check.NamesCUDA(texts[i])
+		text := texts[i]
+		if fileNames {
+			text = gotext.Uncommented(text)
+		}
 		names := func(from, to ast.Node) bool {
-			return fileNames && check.NamesCUDA(texts[i][tf.Offset(from.Pos()):max(tf.Offset(from.Pos()), tf.Offset(to.End()))])
+			return fileNames && check.NamesCUDA(text[tf.Offset(from.Pos()):max(tf.Offset(from.Pos()), tf.Offset(to.End()))])
 		}
 		for _, decl := range file.Decls {
 			switch decl := decl.(type) {
@@ -77,21 +94,22 @@ func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 	if self == (symbol{}) {
 		self = symbol{pkg: t.Pkg.Path(), name: "_"}
 	}
-	seed := namesCUDA
+	seed, control := namesCUDA, t.control[name.Name]
 	ast.Inspect(body, func(n ast.Node) bool {
 		id, ok := n.(*ast.Ident)
 		if !ok {
 			return true
 		}
 		obj := t.Info.Uses[id]
+		control = control || t.control[id.Name]
 		if pkg, ok := obj.(*types.PkgName); ok {
-			seed = seed || pkg.Imported().Path() == "C" || modelled(pkg.Imported().Path())
+			seed = seed || pkg.Imported().Path() == "C"
 		}
 		used := t.symbol(obj)
 		if used == (symbol{}) {
 			return true
 		}
-		seed = seed || modelled(used.pkg)
+		control = control || modelled(used.pkg)
 		if users := t.users[used]; len(users) == 0 || users[len(users)-1] != self {
 			t.users[used] = append(users, self)
 		}
@@ -103,6 +121,16 @@ func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 	if seed {
 		t.seeds = append(t.seeds, self)
 	}
+	if control {
+		t.controls = append(t.controls, self)
+	}
+}
+
+// controls reports whether a CUDA call acts on a capture, a graph or the life of a handle.
+func controls(name string) bool {
+	call, _ := cudaapi.Lookup(name)
+	return call.Arg(cudaapi.Graph) >= 0 || call.Arg(cudaapi.Exec) >= 0 ||
+		slices.Contains([]cudaapi.Op{cudaapi.BeginCapture, cudaapi.EndCapture, cudaapi.StreamDestroy}, call.Op)
 }
 
 // symbol returns the zero symbol for an object through which no call can lead to CUDA.

@@ -28,10 +28,11 @@ type want struct {
 type leftOut struct {
 	pending []want
 	settled map[string]bool // files that were analysed, named as skipped, or are pending
+	remote  map[string]want // files that are far from CUDA
 	tried   []golist.Build
 }
 
-func newLeftOut() leftOut { return leftOut{settled: map[string]bool{}} }
+func newLeftOut() leftOut { return leftOut{settled: map[string]bool{}, remote: map[string]want{}} }
 
 // ignoredFiles returns the Go files that the build leaves out of a package, less
 // the tests that would not be checked in any case.
@@ -83,8 +84,8 @@ func (r *run) findLeftOut(listing *golist.Listing, prog *load.Program, sakeOf []
 				others[path] = f.Imports
 			}
 		}
-		for _, path := range prog.Users(p, others) {
-			r.want(listing, p, r.solver.File(path), sakeOf)
+		for _, use := range prog.Uses(p, others) {
+			r.wantUser(listing, p, use, sakeOf)
 		}
 	}
 	for _, p := range prog.Packages {
@@ -111,6 +112,21 @@ func (r *run) missingImports(listing *golist.Listing, p *golist.Package) []*buil
 		}
 	}
 	return files
+}
+
+// wantUser queues a file that does not name CUDA but leads to it, unless it is
+// not worth a pass over the whole program. Then the inventory names it, if no
+// build happens to have it.
+func (r *run) wantUser(listing *golist.Listing, p *golist.Package, use load.Use, because []*builds.File) {
+	f := r.solver.File(use.File)
+	b, ok := r.solver.Nearest(listing.Build, f)
+	// CUDA and HIP have drivers for no other system.
+	hasGPU := slices.Contains([]string{"linux", "windows", listing.Build.GOOS}, b.GOOS)
+	if !ok || hasGPU && !use.Remote {
+		r.want(listing, p, f, because)
+	} else if hasGPU {
+		r.leftOut.remote[f.Path] = want{File: f, pkg: p.ImportPath, build: b}
+	}
 }
 
 // want queues a file. If it matters only because of some others, it does not
@@ -171,6 +187,11 @@ func (r *run) otherBuilds(ctx context.Context) {
 			if err := r.buildFor(ctx, first); err != nil {
 				r.giveUp(first, "its build could not be listed ("+strings.Join(strings.Fields(err.Error()), " ")+")")
 			}
+		}
+	}
+	for path, w := range lo.remote {
+		if settings := w.build.Settings(r.base); !lo.settled[path] {
+			r.name(w, Ignored, settings, "it starts no goroutine, and only calls code that is some layers above CUDA; "+settings+" brings it in")
 		}
 	}
 }

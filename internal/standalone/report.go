@@ -56,7 +56,7 @@ const (
 	NotLoaded     Kind = "not-loaded"     // the go command could not load a package
 	Broken        Kind = "broken"         // a syntax or type error
 	NotUnderstood Kind = "not-understood" // the checker met something that it cannot read
-	Ignored       Kind = "ignored"        // it belongs to no build that could work; this alone leaves a run complete
+	Ignored       Kind = "ignored"        // it is of little account, and alone leaves a run complete
 )
 
 type findingKey struct {
