@@ -66,7 +66,7 @@ func (r *run) apply(st *state, n *ir.Node, s *summary, args []*Value) []*state {
 // that the events lie on are gone.
 func (a *application) replay(st *state, n *ir.Node, inner *Event) {
 	e := a.newEvent(st, n, inner.Call)
-	e.Site.Inner, e.Summarised = &inner.Site, true
+	e.Site.Inner = &inner.Site
 	e.Legacy, e.Relaxed = inner.Legacy, e.Relaxed || inner.Relaxed
 	doubtful := inner.Doubts(0, 0) &^ OnFailure
 	if inner.Stream != nil {
@@ -87,7 +87,12 @@ func (a *application) replay(st *state, n *ir.Node, inner *Event) {
 		e.Locks = append(slices.Clip(e.Locks), Lock{a.carry(l.addr).identity(), l.shared, a.sections[l.section]})
 	}
 	if doubtful != 0 {
-		e.doubts = &Doubt{kind: OnState | doubtful&OnStatus, seq: e.Seq, depth: a.frame.Depth + 1, next: st.doubts}
+		kind := OnState | doubtful&OnStatus
+		if doubtful == OnArgument && !slices.ContainsFunc(a.args, func(v *Value) bool { return v.isScalar() || v.traits&stateful != 0 }) {
+			kind = OnArgument // no argument here can have decided it
+		}
+		e.Hedged = kind != OnArgument
+		e.doubts = &Doubt{kind: kind, seq: e.Seq, depth: a.frame.Depth + 1, next: st.doubts}
 	}
 	a.events[inner], e.Update = e, a.events[inner.Update]
 	switch inner.Call.Op {

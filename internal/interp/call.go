@@ -120,7 +120,7 @@ func (r *run) callFunction(st *state, n *ir.Node, callee *Value, args []*Value) 
 	case !r.wants(st, effects):
 		return r.opaque(st, n, callee, args)
 	case cost > program.InlineLimit && fn.Captured == 0:
-		if r.summarisingNow[fn] {
+		if r.summarisingNow[fn] || r.canSkip(st, effects) {
 			return r.opaque(st, n, callee, args)
 		}
 		if s := r.summary(fn); s != nil {
@@ -135,6 +135,13 @@ func (r *run) wants(st *state, effects program.Effects) bool {
 	return effects.Has(program.CUDA|program.Lends) ||
 		effects.Has(program.Panics) && len(st.open) > 0 ||
 		effects.Has(program.Locks|program.Signals|program.Spawns) && r.concurrent
+}
+
+// canSkip reports whether the calls of a large function have nothing to collide
+// with, now or later. If it holds a fault of its own, it is a root of its own.
+func (r *run) canSkip(st *state, effects program.Effects) bool {
+	return !effects.Has(program.Begins|program.Ends|program.Creates|program.Overlaps|program.Lends) &&
+		!r.summarising && !r.concurrent && len(st.open) == 0 && st.history == nil
 }
 
 // givenWork reports whether an argument is a function that makes CUDA calls, or holds one.

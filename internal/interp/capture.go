@@ -300,7 +300,7 @@ func (r *run) blame(c *Capture, exits []exit) {
 			continue
 		}
 		e.close(c)
-		if o.unsure || c.Begin.task != nil && c.Begin.task.seq > fr.start || e.panicked != nil && r.root.Flags&ir.Main != 0 && r.thread.Parent == nil && e.panicked.Node.Op == ir.Panic {
+		if o.unsure || c.Begin.task != nil && c.Begin.task.seq > fr.start || r.endsProcess(e.panicked) {
 			continue
 		}
 		switch l := r.leak(c, fr); {
@@ -313,4 +313,9 @@ func (r *run) blame(c *Capture, exits []exit) {
 			})
 		}
 	}
+}
+
+// endsProcess reports whether nothing can recover from the panic, so that no later work meets the capture.
+func (r *run) endsProcess(panicked *Site) bool {
+	return panicked != nil && (r.frame.Func.Flags&ir.InTest != 0 || r.root.Flags&ir.Main != 0 && r.thread.Parent == nil && panicked.Node.Op == ir.Panic)
 }

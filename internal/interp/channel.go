@@ -64,7 +64,7 @@ func (r *run) send(st *state, n *ir.Node, ch, v *Value) {
 	}
 	m := &message{key: key, value: v}
 	if r.asLock(st, n, ch) {
-		m.release = &release{Moment: r.now(st), key: key, heap: st.heap}
+		m.release = &release{Moment: r.now(st), key: key, heap: st.heap, writes: r.thread.writes}
 	} else {
 		m.release = r.release(st, n, ch)
 		switch capacity := r.capacity(ch); {

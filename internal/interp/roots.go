@@ -39,8 +39,18 @@ func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
 // triggers reports whether fn does something that a rule starts from.
 func (in *Interpreter) triggers(fn *program.Func) bool {
 	e := in.prog.Effects(fn)
-	return e.Has(program.Begins|program.Ends|program.Destroys|program.Creates|program.Lends) ||
-		e.Has(program.CUDA) && (e.Has(program.Spawns|program.Finalizes) || fn.Flags&ir.Handler != 0)
+	switch {
+	case e.Has(program.Begins | program.Ends | program.Creates | program.Overlaps | program.Lends):
+		return true
+	case !e.Has(program.CUDA):
+		return false
+	case fn.Flags&ir.Handler != 0, in.prog.Own(fn).Has(program.Finalizes):
+		return true
+	}
+	// A destroy, or a finalizer, that is a large function's own business does not concern its callers.
+	return e.Has(program.Destroys|program.Finalizes) && (in.prog.Own(fn).Has(program.Destroys) || slices.ContainsFunc(in.prog.Callees(fn), func(g *program.Func) bool {
+		return in.prog.Effects(g).Has(program.Destroys|program.Finalizes) && in.prog.Cost(g) <= program.InlineLimit
+	}))
 }
 
 // callersFirst orders the unit's functions, with its tests last, so that what

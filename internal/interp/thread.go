@@ -92,8 +92,9 @@ const maxNesting = 4
 // release is a point that other threads can order themselves after.
 type release struct {
 	Moment
-	key  *Value
-	heap *pmap[*cell]
+	key    *Value
+	heap   *pmap[*cell]
+	writes int // how many its thread had made
 }
 
 // acquisition is the latest wait of a path on a token.
@@ -108,7 +109,7 @@ func (r *run) release(st *state, n *ir.Node, token *Value) *release {
 	if r.unwinding.inPanic() {
 		return &release{Moment: r.now(st), key: token}
 	}
-	rel := &release{Moment: r.now(st), key: r.name("release", r.key(n, ""), token), heap: st.heap}
+	rel := &release{Moment: r.now(st), key: r.name("release", r.key(n, ""), token), heap: st.heap, writes: r.thread.writes}
 	r.trace.releases[token] = append(r.trace.releases[token], rel)
 	if token.traits&vague != 0 {
 		r.trace.releases[nil] = append(r.trace.releases[nil], rel)
@@ -141,7 +142,7 @@ func (r *run) wait(st *state, a *acquisition) {
 
 // handOver shows the thread what others had written by the release.
 func (r *run) handOver(st *state, rel *release) {
-	if rel.Thread.key == r.thread.key {
+	if rel.Thread.key == r.thread.key || rel.writes <= st.seen.get(rel.Thread.key.id) {
 		return
 	}
 	seen := st.seen
@@ -152,6 +153,7 @@ func (r *run) handOver(st *state, rel *release) {
 		st.seen = st.seen.put(theirs.writer.id, max(theirs.count, st.seen.get(theirs.writer.id)))
 		return theirs
 	})
+	st.seen = st.seen.put(rel.Thread.key.id, rel.writes)
 }
 
 // flag is what the threads write to one address while they overlap.

@@ -124,9 +124,11 @@ type Event struct {
 	Outside   *Event // of a wait in a capture: the event's record, made outside it
 	Update    *Event // of a launch: the goroutine's update of the executable
 
-	Summarised bool
-	doubts     *Doubt
-	operands   []*Value
+	// Hedged is set for a call in a summarised function that depends on conditions which the summary has lost.
+	Hedged bool
+
+	doubts   *Doubt
+	operands []*Value
 }
 
 // Doubts returns what the call depends on, counting the branches that were

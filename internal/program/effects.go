@@ -1,6 +1,7 @@
 package program
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
@@ -18,6 +19,7 @@ const (
 	Destroys                      // destroys a handle
 	Creates                       // creates a stream
 	Spawns                        // starts a goroutine, a timer or a server
+	Overlaps                      // starts one that may make CUDA calls
 	Finalizes                     // sets a finalizer
 	Locks                         // takes or releases a lock or a pin
 	Signals                       // uses a channel, a wait group or the like
@@ -36,6 +38,15 @@ const InlineLimit = 600
 
 // summaryCost is what a caller is taken to pay for a summarised function.
 const summaryCost = 30
+
+// smallCaller is the cost up to which any goroutine that a function starts is suspected of making its CUDA calls.
+const smallCaller = 200
+
+// Own returns what f does itself, apart from what it calls.
+func (p *Program) Own(f *Func) Effects {
+	p.Effects(f)
+	return f.own
+}
 
 // Effects returns what f may do.
 func (p *Program) Effects(f *Func) Effects {
@@ -75,7 +86,7 @@ func (p *Program) visit(f *Func) {
 	for _, n := range digest.Kids {
 		p.scan(f, n)
 	}
-	f.cost = int(digest.Int)
+	f.cost, f.own = int(digest.Int), f.effects
 	for _, g := range f.callees {
 		if g.index == 0 {
 			p.visit(g)
@@ -89,6 +100,10 @@ func (p *Program) visit(f *Func) {
 		default:
 			f.cost += g.cost
 		}
+	}
+	passesWork := slices.ContainsFunc(f.callees, func(g *Func) bool { return g.Flags&ir.Literal != 0 && g.effects.Has(CUDA) })
+	if f.effects.Has(CUDA) && (f.own.Has(Spawns) || f.effects.Has(Spawns) && (passesWork || f.cost <= smallCaller)) {
+		f.effects |= Overlaps
 	}
 	if f.low != f.index {
 		return

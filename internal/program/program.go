@@ -17,6 +17,7 @@ type Func struct {
 	Unit *ir.Unit
 
 	callees   []*Func
+	own       Effects
 	effects   Effects
 	cost      int
 	index     int // in the search for cycles; 0 until reached
@@ -133,6 +134,11 @@ func (p *Program) meet(a, b *ir.Unit) bool {
 		}
 		for i, u := range p.units {
 			if !imported[u.Path] {
+				p.include(u, i)
+			}
+		}
+		for i, u := range p.units {
+			if p.linked[u].Sign() == 0 { // packages whose tests import each other
 				p.include(u, i)
 			}
 		}

@@ -69,7 +69,8 @@ func lockNames(locks []interp.Lock) (names []string) {
 func placeOf(s side) Place { return Place{s.pos(), s.path[s.at].Frame.Func.Short} }
 
 func (c *checker) noteFinalizers() {
-	c.Notes.Homes = append(c.Notes.Homes, c.Homes...)
+	notes := c.notes()
+	notes.Homes = append(notes.Homes, c.Homes...)
 	for _, capture := range c.Trace.Captures {
 		c.noteCapture(capture)
 	}
@@ -85,10 +86,10 @@ func (c *checker) noteFinalizers() {
 			Place: placeOf(at), Set: position(set[len(set)-1]), Call: e.Call, Legacy: e.Legacy, Relaxed: e.Relaxed,
 			Guarded: doubts&interp.OnStatus != 0, Stream: c.streamNames(e.Stream), Locks: lockNames(e.Locks), Chain: at.chain(),
 		}
-		if c.inUnit(path[at.at]) && !slices.ContainsFunc(c.Notes.Finalizers, func(old FinalizerCall) bool {
+		if c.inUnit(path[at.at]) && !slices.ContainsFunc(notes.Finalizers, func(old FinalizerCall) bool {
 			return old.Set == call.Set && old.Call.Op == op && old.Relaxed == call.Relaxed && slices.Equal(old.Stream, call.Stream)
 		}) {
-			c.Notes.Finalizers = append(c.Notes.Finalizers, call)
+			notes.Finalizers = append(notes.Finalizers, call)
 		}
 	}
 }
@@ -114,7 +115,8 @@ func (c *checker) noteCapture(capture *interp.Capture) {
 		c.Result.Captures = append(c.Result.Captures, site)
 	}
 	if site.Complete {
-		c.Notes.Captures = append(c.Notes.Captures, site)
+		notes := c.notes()
+		notes.Captures = append(notes.Captures, site)
 	}
 }
 
@@ -127,16 +129,16 @@ type siteKey struct {
 func (c *checker) finalizers() {
 	var calls []FinalizerCall
 	var captures []CaptureSite
-	homes := c.Notes.Homes
+	own, homes := slices.Concat(c.Notes.Captures, c.ofTests.Captures), c.Notes.Homes
 	for _, path := range slices.Sorted(maps.Keys(c.imported)) {
 		notes := c.imported[path]
 		calls, captures, homes = append(calls, notes.Finalizers...), append(captures, notes.Captures...), append(slices.Clip(homes), notes.Homes...)
 	}
 	for _, call := range calls {
-		c.finalizerMeets(call, c.Notes.Captures, homes, false)
+		c.finalizerMeets(call, own, homes, false)
 	}
-	for _, call := range c.Notes.Finalizers {
-		c.finalizerMeets(call, slices.Concat(c.Notes.Captures, captures), homes, true)
+	for _, call := range slices.Concat(c.Notes.Finalizers, c.ofTests.Finalizers) {
+		c.finalizerMeets(call, slices.Concat(own, captures), homes, true)
 	}
 }
 

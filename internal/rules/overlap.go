@@ -45,7 +45,7 @@ func (c *checker) acrossGoroutines() {
 	}
 	rivals := map[*interp.Value]bool{}
 	for _, capture := range c.Trace.Captures {
-		if !capture.Begin.Legacy && !inFinalizer(capture.Begin) {
+		if !capture.Begin.Legacy && !capture.Begin.Hedged && !inFinalizer(capture.Begin) {
 			c.aroundCapture(c.windowOf(capture), events, rivals)
 		}
 	}
@@ -125,7 +125,7 @@ func (c *checker) during(e *interp.Event, w window) bool {
 func (c *checker) aroundCapture(w window, events []*interp.Event, rivals map[*interp.Value]bool) {
 	writers := map[*interp.Thread]bool{}
 	for _, e := range events {
-		if e.Thread == w.Begin.Thread {
+		if e.Thread == w.Begin.Thread || e.Hedged {
 			continue
 		}
 		in := membership{stream: e.Stream.Overlaps(w.Begin.Stream)}

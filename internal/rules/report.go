@@ -117,7 +117,8 @@ func (c *checker) add(rule, cause string, pos finding.Position, function, messag
 		return nil
 	}
 	if cause != rule+" " {
-		c.causes[cause], c.Notes.Causes = true, append(c.Notes.Causes, cause)
+		notes := c.notes()
+		c.causes[cause], notes.Causes = true, append(notes.Causes, cause)
 	}
 	if c.reported[key] {
 		return nil

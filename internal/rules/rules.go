@@ -37,6 +37,7 @@ type checker struct {
 	reported  map[reportKey]bool
 	sites     map[siteKey]bool
 	listed    map[finding.Position]bool
+	ofTests   Notes // which importers do not see
 	pairs     int
 	looseEnds []*interp.Event // the trace's ends that match no begin of their goroutine
 }
@@ -72,8 +73,8 @@ func Check(prog *program.Program, in *interp.Interpreter, unit *ir.Unit, importe
 			c.acrossGoroutines()
 		}
 	})
-	c.finalizers()
 	c.Trace = nil
+	c.finalizers()
 	return c.Result
 }
 
@@ -89,4 +90,12 @@ func (c *checker) read(t *interp.Trace) {
 	if !threads {
 		c.looseEnds = nil
 	}
+}
+
+// notes returns where what the current trace shows is noted.
+func (c *checker) notes() *Notes {
+	if c.Trace != nil && c.Root.Flags&ir.InTest != 0 {
+		return &c.ofTests
+	}
+	return &c.Notes
 }
