@@ -136,8 +136,8 @@ func TestCallsRefusedInsideACapture(t *testing.T) {
 				{"capture-unsafe", errOf(r.dev.AllocHost(r.ctx, 4))},
 				{"capture-unsafe", errOf(r.dev.LoadModule(r.ctx, []byte("x")))},
 				{"capture-unsafe", errOf(r.dev.Adopt(0x1000))},
-				//graphvet:ignore capture-unsafe the refusal is under test
-				{"capture-unsafe", r.dev.Synchronize(r.ctx)},
+				//graphvet:ignore capture-probe the refusal is under test
+				{"capture-probe", r.dev.Synchronize(r.ctx)},
 				{"capture-unsafe", r.dev.Do(r.ctx, "cublasCreate", func() error { return nil })},
 				{"capture-unsafe", r.dev.Close()},
 				{"capture-unsafe", errOf(other.WithCapture(r.ctx, launches()))},
@@ -148,13 +148,13 @@ func TestCallsRefusedInsideACapture(t *testing.T) {
 				{"capture-unsafe", c.Join(other)},
 				{"capture-unsafe", ready.Launch(other)},
 				{"capture-unsafe", ready.UpdateAndLaunch(g, other)},
-				{"capture-unsafe", r.s.Wait(before)},
+				{"capture-unjoined", r.s.Wait(before)},
 				{"capture-unsafe", before.Synchronize()},
 				{"capture-probe", r.s.Synchronize()},
 				{"capture-probe", ready.Launch(r.s)},
 				{"capture-probe", errOf(inside.Query())},
 				{"capture-probe", inside.Synchronize()},
-				{"use-after-destroy", r.s.Close()},
+				{"capture-leak", r.s.Close()},
 			} {
 				v := violation(t, call.err, call.rule, lockedgraph.ErrInCapture)
 				assert.Equal(t, "capture", v.Previous.Action)

@@ -97,7 +97,7 @@ func (s *Stream) Wait(e *Event) error {
 			case last.capture != nil:
 				return d.refuseCapturedEvent(action, last.capture)
 			case body != nil:
-				return d.refuse(ruleid.CaptureUnsafe, ErrInCapture, action, body.Began(),
+				return d.refuse(ruleid.CaptureUnjoined, ErrInCapture, action, body.Began(),
 					"inside a capture, for an event recorded outside it: a graph cannot depend on that; wait before the launch")
 			}
 			return d.drv.StreamWaitEvent(stream, raw)

@@ -69,7 +69,7 @@ func ExampleGuard_Outside() {
 	if v, ok := errors.AsType[*runtimeguard.Violation](err); ok {
 		fmt.Println(v.Rule, "-", v.Current.Action, "-", v.Err)
 	}
-	// Output: capture-unsafe - cudaDeviceSynchronize - not allowed inside a capture
+	// Output: capture-probe - cudaDeviceSynchronize - not allowed inside a capture
 }
 
 func ExampleGuard_Defer() {

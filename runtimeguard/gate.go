@@ -57,7 +57,11 @@ func (g *Guard) refuseInCapture(c *Capture, call string) error {
 	if err := c.refuseIfStopped(call); err != nil {
 		return err
 	}
-	return g.refuse(ruleid.CaptureUnsafe, ErrInCapture, call, c.began,
+	rule := ruleid.CaptureUnsafe
+	if known, _ := cudaapi.Lookup(call); known.Op == cudaapi.DeviceWait {
+		rule = ruleid.CaptureProbe // it waits for the capturing stream too
+	}
+	return g.refuse(rule, ErrInCapture, call, c.began,
 		"%s inside the capture on %s: %s", call, c.stream.name(), whyUnsafe(call))
 }
 

@@ -43,13 +43,15 @@ func TestGatedCallsFailInsideTheCaptureWithTheReason(t *testing.T) {
 		var detached <-chan error
 		r.ok(r.capture(r.s, func(c *runtimeguard.Capture) error {
 			for call, reason := range map[string]string{
-				"cudaDeviceSynchronize": "whole device", "cudaMemcpy": "legacy stream", "cuMemAlloc_v2": "allocate before",
+				"cudaMemcpy": "legacy stream", "cuMemAlloc_v2": "allocate before",
 				"hipFree": "may use the memory", "cublasCreate": "would invalidate", "": "call inside",
 			} {
 				//graphvet:ignore capture-unsafe the refusal is under test
 				err := r.guard.Outside(r.ctx, call, func() error { return r.never(0) })
 				assert.Contains(t, r.refused(err, "capture-unsafe", runtimeguard.ErrInCapture).Message, reason)
 			}
+			wait := r.guard.Outside(r.ctx, "cudaDeviceSynchronize", r.drv.CtxSynchronize)
+			assert.Contains(t, r.refused(wait, "capture-probe", runtimeguard.ErrInCapture).Message, "whole device")
 			assert.ErrorContains(t, r.guard.Stream(1).Submit(r.never), "left out of its graph")
 			r.refused(r.guard.Flush(r.ctx), "capture-unsafe", runtimeguard.ErrInCapture)
 			r.refused(<-async(func() error { return r.guard.Outside(c.Context(), "", nothing) }), "capture-unsafe", runtimeguard.ErrInCapture)

@@ -195,7 +195,7 @@ func (s *Stream) Destroy(fn func(stream uintptr) error) error {
 	}
 	me := goid.Get()
 	if c := s.capture.Load(); c != nil && c.began.g == me {
-		return s.guard.refuse(ruleid.UseAfterDestroy, ErrInCapture, actions[toDestroy], c.began,
+		return s.guard.refuse(ruleid.CaptureLeak, ErrInCapture, actions[toDestroy], c.began,
 			"destroy on %s inside its own capture, which could then never be ended", s.name())
 	}
 	took, err := s.acquireToWrite(context.Background(), me, toDestroy, callsite.Entry(fn))

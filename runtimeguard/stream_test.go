@@ -65,7 +65,7 @@ func TestCapturingStreamRefusesFatalCallsOfItsOwnBody(t *testing.T) {
 		r.ok(r.capture(r.s, func(*runtimeguard.Capture) error {
 			r.refused(r.s.Wait(r.ctx, r.never), "capture-probe", runtimeguard.ErrInCapture)
 			r.refused(x.Launch(r.s, r.never2), "capture-probe", runtimeguard.ErrInCapture)
-			r.refused(r.s.Destroy(r.never), "use-after-destroy", runtimeguard.ErrInCapture)
+			r.refused(r.s.Destroy(r.never), "capture-leak", runtimeguard.ErrInCapture)
 			return nil
 		}))
 	})
