@@ -146,20 +146,30 @@ func (r *run) canSkip(st *state, effects program.Effects) bool {
 
 // givenWork reports whether an argument is a function that makes CUDA calls, or holds one.
 func (r *run) givenWork(st *state, args []*Value) bool {
-	return r.carries(st, args, program.CUDA|program.Lends, 0)
+	return r.carries(st, args, program.CUDA|program.Lends)
 }
 
-func (r *run) carries(st *state, values []*Value, effects program.Effects, depth int) bool {
-	return depth < 3 && slices.ContainsFunc(values, func(v *Value) bool {
+func (r *run) carries(st *state, values []*Value, effects program.Effects) bool {
+	return r.findWork(st, values, 0, func(fn *Value) bool { return r.prog.EffectsOf(fn.s).Has(effects) })
+}
+
+// findWork reports whether the values hold a function, not too deep, that match accepts.
+func (r *run) findWork(st *state, values []*Value, depth int, match func(fn *Value) bool) bool {
+	return depth < 4 && slices.ContainsFunc(values, func(v *Value) bool {
 		switch v = v.identity(); v.kind {
 		case closure:
-			return r.prog.EffectsOf(v.s).Has(effects) || r.carries(st, v.list, effects, depth+1)
+			return match(v) || r.findWork(st, v.list, depth+1, match)
 		case aggregate:
-			return r.carries(st, v.list, effects, depth+1)
+			return r.findWork(st, v.list, depth+1, match)
 		case object:
-			c := st.heap.get(v.id)
-			first, _ := r.elements(st, v, maxTracked)
-			return c != nil && r.carries(st, append(first, c.val), effects, depth+1)
+			if c := st.heap.get(v.id); c != nil && r.findWork(st, []*Value{c.val}, depth+1, match) {
+				return true
+			}
+			// A short slice of steps or a job counts; a large struct with a hook in it does not.
+			return len(v.parts) <= maxAlternatives && slices.ContainsFunc(v.parts, func(p *Value) bool {
+				c := st.heap.get(p.id)
+				return c != nil && r.findWork(st, []*Value{c.val}, depth+2, match)
+			})
 		}
 		return false
 	})
@@ -285,7 +295,7 @@ func (r *run) opaque(st *state, n *ir.Node, callee *Value, args []*Value) []*sta
 	if callee.kind == method {
 		args = append([]*Value{callee.a}, args...)
 	}
-	if callee.kind == closure && r.prog.EffectsOf(callee.s).Has(program.Ends) || r.carries(st, args, program.Ends, 0) {
+	if callee.kind == closure && r.prog.EffectsOf(callee.s).Has(program.Ends) || r.carries(st, args, program.Ends) {
 		r.loseTrack(st)
 	}
 	r.collectHandlers(st, n, callee, args)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/ir"
+	"github.com/graphvet/graphvet/internal/program"
 )
 
 // message is one value that is sent on a channel.
@@ -74,10 +75,30 @@ func (r *run) send(st *state, n *ir.Node, ch, v *Value) {
 			r.wait(st, &acquisition{token: r.name("drained", ch, nil), weak: capacity > 1})
 		}
 	}
-	if r.trace.messages[key] == nil && !r.unwinding.inPanic() {
-		r.trace.messages[key] = m
-		r.sent[ch] = append(r.sent[ch], m)
+	if r.trace.messages[key] != nil || r.unwinding.inPanic() {
+		return
 	}
+	like := r.intern(valueKey{kind: name, s: r.workIn(st, v), a: ch, node: n}, 0)
+	if r.taken[like]++; r.taken[like] > maxAlike {
+		r.closes[ch] = true // so that its last receive waits for all
+		return
+	}
+	r.trace.messages[key] = m
+	r.sent[ch] = append(r.sent[ch], m)
+}
+
+// maxAlike is how many messages from one statement, with the same work in them, are delivered.
+const maxAlike = 3
+
+// workIn names the functions that a message carries, if they make CUDA calls.
+func (r *run) workIn(st *state, v *Value) (names string) {
+	r.findWork(st, []*Value{v}, 0, func(fn *Value) bool {
+		if r.prog.EffectsOf(fn.s).Has(program.CUDA) {
+			names += fn.s
+		}
+		return false
+	})
+	return names
 }
 
 // receive gives a loop one message a turn, and any other receive the next that nobody has taken.
@@ -116,7 +137,8 @@ func (r *run) receive(st *state, n *ir.Node, ch *Value) (item, open *Value) {
 	got := &acquisition{token: ch, message: m.key}
 	if r.cursor != nil {
 		open = r.int(1)
-	} else if r.closes[ch] || r.before.closes[ch] {
+	}
+	if (r.cursor == nil || next == len(sent)-1 && next >= maxAlike-1) && (r.closes[ch] || r.before.closes[ch]) {
 		got.message = nil
 	}
 	r.wait(st, got)

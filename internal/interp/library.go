@@ -176,7 +176,7 @@ func (r *run) callLocked(st *state, n *ir.Node, addr, fn *Value) []*state {
 // once runs fn on each path that has not seen it run. Every goroutine does so
 // in the same scope, so they all make the same objects.
 func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
-	if addr.base().kind == global && !r.carries(st, []*Value{fn}, program.CUDA|program.Spawns, 0) {
+	if addr.base().kind == global && !r.carries(st, []*Value{fn}, program.CUDA|program.Spawns) {
 		return returns(st) // it has most likely run already
 	}
 	ran := r.field(addr, ".ran", 0)

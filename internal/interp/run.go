@@ -147,13 +147,26 @@ func (in *Interpreter) interpret(root *program.Func, summarising bool) outcome {
 		r := in.newRun(root, values, before)
 		r.summarising = summarising
 		out := r.start()
-		usesThreads := slices.ContainsFunc(r.trace.Events, func(e *Event) bool { return e.Thread.Parent != nil && e.Thread.Kind != Finalizer })
-		worthAnother := r.concurrent && (usesThreads || len(r.sent) > 0 && in.prog.Effects(root).Has(program.CUDA))
-		if !worthAnother || pass == maxPasses || pass > 1 && r.size() == before.size() || r.steps > r.budget {
+		if !r.worthAnotherPass() || pass == maxPasses || pass > 1 && r.size() == before.size() || r.steps > r.budget {
 			return out
 		}
 		before = r.lessons
 	}
+}
+
+// worthAnotherPass reports whether goroutines make, or may yet make, calls that a rule compares.
+func (r *run) worthAnotherPass() bool {
+	if !r.concurrent {
+		return false
+	}
+	for _, messages := range r.sent {
+		if slices.ContainsFunc(messages, func(m *message) bool { return !m.value.isScalar() }) && r.before.sent == nil {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.trace.Events, func(e *Event) bool {
+		return e.Capture != nil && !e.Hedged || e.Thread.Parent != nil && e.Thread.Kind != Finalizer && (e.Graph != nil || e.Exec != nil || !e.Hedged)
+	})
 }
 
 func (in *Interpreter) newRun(root *program.Func, values *table, before lessons) *run {

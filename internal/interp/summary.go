@@ -84,7 +84,7 @@ func (o outcome) balanced() bool {
 	}
 	return !slices.ContainsFunc(o.trace.Events, func(e *Event) bool {
 		return e.Call.Op == cudaapi.EndCapture && e.Capture == nil && e.Ended == nil && len(o.trace.Captures) == 0 ||
-			e.Thread.Parent != nil && e.Thread.Kind != Finalizer && len(o.trace.Captures) == 0 && len(o.ends) > 0 && !o.joined(e)
+			e.Thread.Parent != nil && e.Thread.Kind != Finalizer && !e.Hedged && len(o.trace.Captures) == 0 && len(o.ends) > 0 && !o.joined(e)
 	})
 }
 

@@ -268,7 +268,7 @@ func (r *run) unlock(st *state, n *ir.Node, addr *Value) {
 	}
 	if i < 0 {
 		r.release(st, n, addr)
-		r.unbalanced = true
+		r.unbalanced = r.unbalanced || r.thread.Parent == nil && n.Op == ir.Call
 		return
 	}
 	if now, s := r.now(st), st.locks[i].section; !r.unwinding.inPanic() && len(s.unlocks) < maxTracked {
