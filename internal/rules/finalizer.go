@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/finding"
 	"github.com/graphvet/graphvet/internal/interp"
+	"github.com/graphvet/graphvet/internal/ir"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
@@ -39,6 +41,7 @@ func (s CaptureSite) ModeName() string { return modeName(s.Mode) }
 type FinalizerCall struct {
 	Place
 	Set     finding.Position // the SetFinalizer or AddCleanup
+	Cause   string           // where its way to the call ends, which many finalizers may share
 	Call    cudaapi.Call
 	Legacy  bool
 	Relaxed bool
@@ -86,12 +89,22 @@ func (c *checker) noteFinalizers() {
 			Place: placeOf(at), Set: position(set[len(set)-1]), Call: e.Call, Legacy: e.Legacy, Relaxed: e.Relaxed,
 			Guarded: doubts&interp.OnStatus != 0, Stream: c.streamNames(e.Stream), Locks: lockNames(e.Locks), Chain: at.chain(),
 		}
+		call.Cause = cmp.Or(lastSteps(path[min(len(set), len(path)):]), call.Set.String())
 		if c.inUnit(path[at.at]) && !slices.ContainsFunc(notes.Finalizers, func(old FinalizerCall) bool {
 			return old.Set == call.Set && old.Call.Op == op && old.Relaxed == call.Relaxed && slices.Equal(old.Stream, call.Stream)
 		}) {
 			notes.Finalizers = append(notes.Finalizers, call)
 		}
 	}
+}
+
+// lastSteps names the binding's call and the call of the binding.
+func lastSteps(path []interp.Site) (name string) {
+	path = slices.DeleteFunc(slices.Clone(path), func(s interp.Site) bool { return s.Frame.Func.Flags&ir.Foreign != 0 })
+	for _, step := range path[max(0, len(path)-2):] {
+		name += position(step).String() + " "
+	}
+	return name
 }
 
 func (c *checker) noteCapture(capture *interp.Capture) {
@@ -135,10 +148,11 @@ func (c *checker) finalizers() {
 		calls, captures, homes = append(calls, notes.Finalizers...), append(captures, notes.Captures...), append(slices.Clip(homes), notes.Homes...)
 	}
 	for _, call := range calls {
-		c.finalizerMeets(call, own, homes, false)
+		c.finalizerMeets(call, calls, own, homes, false)
 	}
-	for _, call := range slices.Concat(c.Notes.Finalizers, c.ofTests.Finalizers) {
-		c.finalizerMeets(call, slices.Concat(own, captures), homes, true)
+	calls = slices.Concat(c.Notes.Finalizers, c.ofTests.Finalizers)
+	for _, call := range calls {
+		c.finalizerMeets(call, calls, slices.Concat(own, captures), homes, true)
 	}
 }
 
@@ -148,7 +162,7 @@ func shares(a, b []string) bool {
 
 // finalizerMeets reports the first capture that the call harms: at the
 // finalizer if that is the unit's own, and otherwise at the capture.
-func (c *checker) finalizerMeets(call FinalizerCall, captures []CaptureSite, homes [][]string, own bool) {
+func (c *checker) finalizerMeets(call FinalizerCall, all []FinalizerCall, captures []CaptureSite, homes [][]string, own bool) {
 	for _, capture := range captures {
 		same := shares(call.Stream, capture.Stream) || slices.ContainsFunc(homes, func(h []string) bool { return shares(h, call.Stream) && shares(h, capture.Stream) })
 		harm := harmOf(call, capture, same)
@@ -161,10 +175,12 @@ func (c *checker) finalizerMeets(call FinalizerCall, captures []CaptureSite, hom
 			at, related = capture.Place, nil
 			subject = fmt.Sprintf("the finalizer set at %s can call %s during this %s capture", brief(call.Set), call.Call.Name, capture.ModeName())
 		}
-		if at.Pos != call.Set {
-			related = append(related, finding.Related{Role: finding.Start, Pos: call.Set, Message: startedAs[interp.Finalizer]})
+		for _, alike := range all {
+			if alike.Cause == call.Cause && alike.Set != at.Pos {
+				related = append(related, finding.Related{Role: finding.Start, Pos: alike.Set, Message: startedAs[interp.Finalizer]})
+			}
 		}
-		c.add(ruleid.CaptureFinalizer, call.Set.String(), at.Pos, at.Function, fmt.Sprintf(
+		c.add(ruleid.CaptureFinalizer, call.Cause, at.Pos, at.Function, fmt.Sprintf(
 			"%s; %s: let the finalizer only queue the work, to be run outside captures, or hold one lock in it and from the begin to the end", subject, harm),
 			append(related, call.Chain...))
 		return
