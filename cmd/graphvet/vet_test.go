@@ -123,3 +123,12 @@ func TestFixAndDiff(t *testing.T) {
 		})
 	}
 }
+
+func TestVetWithANewerGo(t *testing.T) {
+	t.Parallel()
+	m := emptyModule(t)
+	m.env = append(m.env, "GOVERSION=go1.999.0") // as the go command sets it for its tools
+	r := m.graphvet("-V=full")
+	assert.Equal(t, 1, r.status)
+	assert.Regexp(t, `^graphvet: the go command is go1.999, .*; install graphvet again with go1.999 or later\n$`, r.stderr)
+}

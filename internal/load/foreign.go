@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/graphvet/graphvet/internal/golist"
 	"github.com/graphvet/graphvet/internal/gotext"
@@ -69,13 +70,42 @@ func includeDirs(p *golist.Package) []string {
 	return dirs
 }
 
-var (
-	cName = regexp.MustCompile(`\bC\.(\w+)`)
-	// commonC matches what any cgo file uses.
-	commonC = regexp.MustCompile(`^(u?(char|short|int|long|longlong)|float|double|bool|\w+_t|free|[mc]alloc|mem(cpy|set)|C(String|Bytes)|Go\w+)$`)
-	// cFunction matches a line that declares or defines a function.
-	cFunction = regexp.MustCompile(`(?m)^(?:\w[^(\n]*?\W)?([A-Za-z]\w*)\s*\(`)
-)
+// commonC matches the names that any cgo file uses.
+var commonC = regexp.MustCompile(`^(u?(char|short|int|long|longlong)|float|double|bool|\w+_t|free|[mc]alloc|mem(cpy|set)|C(String|Bytes)|Go\w+)$`)
+
+// cText is the names in a C file or a preamble.
+type cText struct {
+	words     map[string]bool
+	functions []string // that it declares for other files
+}
+
+func (l *Loader) cText(file string) cText {
+	return l.cTexts.get(file, func() cText {
+		src, _ := os.ReadFile(file)
+		if strings.HasSuffix(file, ".go") {
+			src = preamble(src)
+		}
+		header := strings.HasPrefix(filepath.Ext(file), ".h") || strings.HasSuffix(file, ".cuh")
+		t := cText{words: map[string]bool{}}
+		for word := range gotext.Words(src) {
+			t.words[word] = true
+		}
+		// A declaration starts in the first column, and its name comes before the first parenthesis.
+		for line := range bytes.Lines(gotext.Uncommented(src)) {
+			head, _, ok := bytes.Cut(line, []byte("("))
+			if !ok || !unicode.IsLetter(rune(line[0])) && line[0] != '_' || !header && bytes.HasPrefix(line, []byte("static")) {
+				continue
+			}
+			name := ""
+			for name = range gotext.Words(head) {
+			}
+			if name != "" && name[0] != '_' && name != "main" {
+				t.functions = append(t.functions, name)
+			}
+		}
+		return t
+	})
+}
 
 // callsShim reports whether a cgo file uses something of the C files that lead to
 // CUDA: those that name it, and those that mention a function of one that leads
@@ -85,35 +115,28 @@ func (l *Loader) callsShim(p *golist.Package, file string) bool {
 	if !l.anyNames(files) {
 		return false
 	}
-	texts := map[string][]byte{}
-	for _, name := range files {
-		texts[name], _ = os.ReadFile(name)
-	}
-	own := texts[file]
-	texts[file] = preamble(own)
-
-	words, functions := map[string]bool{}, map[string]bool{}
-	leads := func(name string) bool {
-		for word := range gotext.Words(texts[name]) {
-			if functions[word] {
-				return true
-			}
+	var used, shims []string
+	src, _ := os.ReadFile(file)
+	last := ""
+	for word, afterDot := range gotext.Words(src) {
+		if afterDot && last == "C" && !commonC.MatchString(word) {
+			used = append(used, word)
 		}
-		return l.scan(name).names
+		last = word
 	}
+	mentions := func(file string, names []string) bool {
+		words := l.cText(file).words
+		return slices.ContainsFunc(names, func(name string) bool { return words[name] })
+	}
+	leads := func(file string) bool { return l.scan(file).names || mentions(file, shims) }
 	for i := slices.IndexFunc(files, leads); i >= 0; i = slices.IndexFunc(files, leads) {
-		for word := range gotext.Words(texts[files[i]]) {
-			words[word] = true
+		if mentions(files[i], used) {
+			return true
 		}
-		header := strings.HasPrefix(filepath.Ext(files[i]), ".h") || strings.HasSuffix(files[i], ".cuh")
-		for _, m := range cFunction.FindAllSubmatch(gotext.Uncommented(texts[files[i]]), -1) {
-			if header || !bytes.HasPrefix(m[0], []byte("static")) {
-				functions[string(m[1])] = true
-			}
-		}
+		shims = append(shims, l.cText(files[i]).functions...)
 		files = slices.Delete(files, i, i+1)
 	}
-	return slices.ContainsFunc(cName.FindAllSubmatch(own, -1), func(m [][]byte) bool { return words[string(m[1])] && !commonC.Match(m[1]) })
+	return false
 }
 
 // preamble returns the comments on a file's imports, among which is its C code.

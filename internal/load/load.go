@@ -32,6 +32,7 @@ type Loader struct {
 	ids      atomic.Int64
 
 	texts      memo[string, text]
+	cTexts     memo[string, cText]
 	interfaces memo[string, [][]string]
 	shared     memo[string, *api]
 	platform   string   // of what is in shared

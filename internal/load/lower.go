@@ -107,11 +107,11 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 
 	// Growing these maps would take a good part of the time.
 	info := &types.Info{
-		Types:      make(map[ast.Expr]types.TypeAndValue, size/12),
-		Defs:       make(map[*ast.Ident]types.Object, size/100),
-		Uses:       make(map[*ast.Ident]types.Object, size/20),
+		Types:      make(map[ast.Expr]types.TypeAndValue, size/9),
+		Defs:       make(map[*ast.Ident]types.Object, size/60),
+		Uses:       make(map[*ast.Ident]types.Object, size/15),
 		Implicits:  map[ast.Node]types.Object{},
-		Selections: make(map[*ast.SelectorExpr]*types.Selection, size/150),
+		Selections: make(map[*ast.SelectorExpr]*types.Selection, size/110),
 	}
 	pkg, _ := config(j.pkg, apis, j.view.sizes, errs.typeError).Check(j.path, l.fset, files, info)
 	out.problems = errs.finish(info)

@@ -23,7 +23,7 @@ const anyStruct = "."
 // usage is a rough picture of one package: which declarations mention which.
 // It only serves to choose what else to load, so it may err towards too much.
 type usage struct {
-	seeds      []symbol            // they name CUDA, or may store one of its entry points
+	seeds      []symbol            // they name CUDA, call C or are bindings
 	controls   []symbol            // they use a binding that controls a capture, a graph or the life of a handle
 	users      map[symbol][]symbol // the package's declarations that mention a symbol
 	methods    map[symbol][]string // the methods of each of its concrete types
@@ -35,7 +35,7 @@ type tracer struct {
 	check.Source
 	graph   *graph
 	symbols map[types.Object]symbol
-	control map[string]bool // the names of such bindings
+	bound   map[string]bool // the names of the package's bindings, and whether each controls
 }
 
 func newTracer(src check.Source, g *graph) *tracer {
@@ -52,11 +52,10 @@ func newTracer(src check.Source, g *graph) *tracer {
 func traceUsage(src check.Source, texts [][]byte, u *check.Unit, g *graph) *usage {
 	t := newTracer(src, g)
 	if u != nil {
-		t.control = map[string]bool{}
+		t.bound = map[string]bool{}
 		for _, b := range u.Bindings {
-			if slices.ContainsFunc(b.Calls, controls) {
-				t.control[b.Name[strings.LastIndexByte(b.Name, '.')+1:]] = true
-			}
+			name := b.Name[strings.LastIndexByte(b.Name, '.')+1:]
+			t.bound[name] = t.bound[name] || slices.ContainsFunc(b.Calls, controls)
 		}
 	}
 	for i, file := range src.Files {
@@ -94,14 +93,14 @@ func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 	if self == (symbol{}) {
 		self = symbol{pkg: t.Pkg.Path(), name: "_"}
 	}
-	seed, control := namesCUDA, t.control[name.Name]
+	seed, control := namesCUDA, t.bound[name.Name]
 	ast.Inspect(body, func(n ast.Node) bool {
 		id, ok := n.(*ast.Ident)
 		if !ok {
 			return true
 		}
 		obj := t.Info.Uses[id]
-		control = control || t.control[id.Name]
+		control = control || t.bound[id.Name]
 		if pkg, ok := obj.(*types.PkgName); ok {
 			seed = seed || pkg.Imported().Path() == "C"
 		}
@@ -113,8 +112,11 @@ func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 		if users := t.users[used]; len(users) == 0 || users[len(users)-1] != self {
 			t.users[used] = append(users, self)
 		}
-		if _, ok := obj.(*types.Var); ok && namesCUDA {
-			t.seeds = append(t.seeds, used)
+		// Other packages may call an exported binding directly.
+		if controls, ok := t.bound[used.name]; ok && used.pkg == self.pkg {
+			if t.seeds = append(t.seeds, used); controls {
+				t.controls = append(t.controls, used)
+			}
 		}
 		return true
 	})
@@ -162,7 +164,7 @@ func (t *tracer) newSymbol(obj types.Object) symbol {
 	}
 	switch obj := obj.(type) {
 	case *types.Var:
-		if !holdsEntryPoint(obj.Type()) {
+		if _, bound := t.bound[s.name]; !bound && obj.IsField() && !holdsEntryPoint(obj.Type()) {
 			return symbol{}
 		}
 		if obj.IsField() {
@@ -193,9 +195,6 @@ func holdsEntryPoint(typ types.Type) bool {
 		return true
 	case *types.Basic:
 		return typ.Kind() == types.Uintptr || typ.Kind() == types.UnsafePointer
-	case *types.Pointer:
-		named, ok := types.Unalias(typ.Elem()).(*types.Named)
-		return ok && strings.HasSuffix(named.Obj().Name(), "Proc")
 	case *types.Map:
 		_, nested := typ.Elem().Underlying().(*types.Map)
 		return !nested && holdsEntryPoint(typ.Elem())

@@ -39,21 +39,32 @@ func Invoked(args []string) bool {
 
 // Main runs the analyzer on the one package that os.Args describes, and exits.
 func Main(a *analysis.Analyzer) {
+	// This stops the run at the handshake, and not once for each standard package.
+	// The go command would not show a message from -flags.
+	if os.Args[1] != "-flags" {
+		must(golist.TooNew("the go command is", os.Getenv("GOVERSION")))
+	}
+
 	// The driver offers them only as -NAME.flag.
 	a.Flags.VisitAll(func(f *flag.Flag) { flag.Var(f.Value, f.Name, f.Usage) })
 
 	if last := &os.Args[len(os.Args)-1]; strings.HasSuffix(*last, ".cfg") {
 		var err error
-		if *last, err = prepare(*last, os.Args[1:len(os.Args)-1]); err != nil {
-			fmt.Fprintln(os.Stderr, "graphvet:", err)
-			os.Exit(1)
-		}
+		*last, err = prepare(*last, os.Args[1:len(os.Args)-1])
+		must(err)
 		// The process is short, and most never need to collect at all.
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(400)
 		}
 	}
 	unitchecker.Main(a)
+}
+
+func must(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "graphvet:", err)
+		os.Exit(1)
+	}
 }
 
 // prepare returns the name of the configuration file to use in place of the given one.
