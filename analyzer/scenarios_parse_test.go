@@ -56,10 +56,15 @@ func parseScenarios(group, text string) ([]*scenario, error) {
 	return list, nil
 }
 
+// ownModule is this module, which scenarios may import.
+const ownModule = "github.com/graphvet/graphvet"
+
 var (
 	markPattern = regexp.MustCompile(`\s*//!(\w*)(?: ([a-z|-]+))?$`)
 	importable  = []string{
-		"context", "errors", "fmt", "iter", "log", "net/http", "os", "runtime", "slices", "sync", "sync/atomic", "time", "unsafe",
+		"container/list", "context", "errors", "fmt", "io", "iter", "log", "maps", "net/http", "os", "runtime", "slices",
+		"sync", "sync/atomic", "testing", "time", "unsafe",
+		ownModule + "/lockedgraph", ownModule + "/runtimeguard",
 		"golang.org/x/sync/errgroup", "golang.org/x/sync/semaphore", "golang.org/x/sync/singleflight",
 		"github.com/ebitengine/purego",
 	}

@@ -62,9 +62,7 @@ func TestScenarios(t *testing.T) {
 			writeFiles(t, root, p.files)
 		}
 	}
-	for _, name := range []string{"go.mod", "go.sum"} {
-		writeFiles(t, root, map[string]string{name: readFile(t, filepath.Join(fixtures, name))})
-	}
+	writeModule(t, root)
 
 	found := analyzeModule(t, root)
 	for _, s := range suite {
@@ -119,6 +117,18 @@ func writeFiles(t *testing.T, root string, files map[string]string) {
 		require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
 		require.NoError(t, os.WriteFile(name, []byte(text), 0o644))
 	}
+}
+
+// writeModule makes root a module that can import this one.
+func writeModule(t *testing.T, root string) {
+	t.Helper()
+	checkout, err := filepath.Abs("..")
+	require.NoError(t, err)
+	link := fmt.Sprintf("\nrequire %[1]s v0.0.0\n\nreplace %[1]s => %[2]q\n", ownModule, checkout)
+	writeFiles(t, root, map[string]string{
+		"go.mod": readFile(t, filepath.Join(fixtures, "go.mod")) + link,
+		"go.sum": readFile(t, filepath.Join(fixtures, "go.sum")),
+	})
 }
 
 func loadScenarios(t *testing.T) []*scenario {
