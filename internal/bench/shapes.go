@@ -93,10 +93,11 @@ var shapes = []shape{
 		}
 		p.printf(app, "func f%d(s *gpu.Stream) { s.Sync() }\n", n)
 	}},
+	// All the functions are in one cycle, with many shorter ones inside it.
 	{"cycle", func(p program, n int) {
 		p.printf(app, "func start(s *gpu.Stream) { f0(s, s.Load) }\n")
 		for i := range n {
-			p.printf(app, "func f%d(s *gpu.Stream, k int) { s.Work(); if k > 0 { f%d(s, k-1) } }\n", i, i+1)
+			p.printf(app, "func f%d(s *gpu.Stream, k int) { s.Work(); f%d(s, k); if k > 0 { f%d(s, k-1) } }\n", i, i+1, i/2)
 		}
 		p.printf(app, "func f%d(s *gpu.Stream, k int) { s.Sync(); if k > 0 { f0(s, k-1) } }\n", n)
 	}},

@@ -60,7 +60,7 @@ func (c command) analyse(f *loadFlags) (*standalone.Report, error) {
 	if info, err := os.Stat(f.Dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("-C: %s is not a folder", f.Dir)
 	}
-	defer relaxCollector()()
+	defer paceCollector()()
 	if output.IsTerminal(c.stderr) && os.Getenv("TERM") != "dumb" {
 		p := startProgress(c.stderr, terminalWidth(c.stderr))
 		defer p.stop()
