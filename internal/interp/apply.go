@@ -111,6 +111,7 @@ func (a *application) replay(st *state, n *ir.Node, inner *Event) {
 		st.change(func(o *Open) { o.blurred = true })
 	}
 	a.checkAlive(st, e)
+	st.creditOwner(e)
 	a.record(e)
 }
 

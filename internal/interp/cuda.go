@@ -66,6 +66,7 @@ func (r *run) cuda(st *state, n *ir.Node, call cudaapi.Call, args []*Value) []*s
 	e.Graph = asHandle(r.operand(call, args, cudaapi.Graph))
 	e.Exec = asHandle(r.operand(call, args, cudaapi.Exec))
 	r.checkAlive(st, e)
+	st.creditOwner(e)
 	r.record(e)
 	out := r.operand(call, args, cudaapi.Out)
 	yield := func(v *Value) {

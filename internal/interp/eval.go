@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
@@ -103,11 +104,34 @@ func (r *run) unknown(st *state, n *ir.Node) *Value {
 			return r.bool(t != No)
 		}
 	}
+	if strings.HasPrefix(n.Str, "errors.") {
+		if v := r.errorsCall(st, n.Str, operands); v != nil {
+			return v
+		}
+	}
 	rest, tr := r.tuple(operands[1:])
-	if n.Str == "Getenv" || n.Str == "len" || n.Str == "cap" {
+	if n.Str == "os.Getenv" || n.Str == "len" || n.Str == "cap" {
 		tr |= stateful
 	}
 	return r.intern(valueKey{kind: derived, s: n.Str, a: operands[0], b: rest}, tr|operands[0].traits)
+}
+
+// errorsCall returns the result of a function of package errors, if it is known.
+func (r *run) errorsCall(st *state, fn string, args []*Value) *Value {
+	if fn != "errors.Join" {
+		args = args[:1]
+	}
+	args = slices.DeleteFunc(slices.Clone(args), func(err *Value) bool { return r.truth(st, err) == No })
+	switch {
+	case len(args) == 0:
+		return r.nul
+	case fn != "errors.Join":
+	case slices.ContainsFunc(args, func(err *Value) bool { return r.truth(st, err) == Yes }):
+		return r.failure()
+	case len(args) == 1:
+		return args[0]
+	}
+	return nil
 }
 
 func (r *run) selection(st *state, n *ir.Node) *Value {
@@ -226,61 +250,8 @@ func (r *run) assign(st *state, to *ir.Node, v *Value, declares bool) {
 
 // set is a store that the program makes, which another thread may see.
 func (r *run) set(st *state, addr, v *Value) {
+	r.noteTaken(st, addr.identity(), v)
 	r.store(st, addr, v)
 	r.share(st, addr.identity(), v)
 	r.noteStored(st, addr.identity(), v)
-}
-
-// A slice is the address of its array, whose length is kept beside the elements.
-const lengthKey = ".len"
-
-// maxTracked is the length up to which append keeps a slice's elements in order.
-const maxTracked = 8
-
-func (r *run) newSlice(st *state, n *ir.Node, length *Value) *Value {
-	obj := r.allocate(st, n, 0, r.zero)
-	r.write(st, r.field(obj, lengthKey, 0), length)
-	return obj
-}
-
-func (r *run) length(st *state, slice *Value) *Value {
-	switch slice = slice.unboxed(); {
-	case slice.isZero():
-		return r.nul
-	case slice.kind == object:
-		if c := st.heap.get(r.field(slice, lengthKey, 0).id); c != nil {
-			return c.val
-		}
-	}
-	return r.derive("len", slice, nil)
-}
-
-// elements returns those of a short slice whose length is known.
-func (r *run) elements(st *state, slice *Value, limit int64) (list []*Value, ok bool) {
-	length := r.length(st, slice)
-	if length.kind > counter || length.n > limit {
-		return nil, false
-	}
-	for i := range length.n {
-		list = append(list, r.load(st, r.element(slice, r.int(i))))
-	}
-	return list, true
-}
-
-func (r *run) appendTo(st *state, n *ir.Node) *Value {
-	operands := r.evalAll(st, n.Kids)
-	old, ok := r.elements(st, operands[0], maxTracked)
-	obj := r.newSlice(st, n, r.binary(st, ir.Add, r.length(st, operands[0]), r.int(int64(len(operands)-1))))
-	for i, v := range append(old, operands[1:]...) {
-		key := r.int(int64(i))
-		if !ok {
-			key = r.fresh(n, i, 0)
-		}
-		r.store(st, r.element(obj, key), v)
-	}
-	if !ok {
-		r.write(st, r.field(obj, lengthKey, 0), r.fresh(n, -1, stateful))
-		r.write(st, r.field(obj, ".old", 0), operands[0])
-	}
-	return obj
 }

@@ -39,6 +39,10 @@ func (r *run) truth(st *state, v *Value) Answer {
 	switch v = r.known(st, v); v.kind {
 	case constant, zeroValue:
 		return answer(v.n != 0)
+	case counter:
+		if v.n == 1 {
+			return Yes // the turn after 0
+		}
 	case text, failure, proc, object, channel, handle, global, field, element, closure, method, box:
 		return Yes
 	}
@@ -86,6 +90,8 @@ func (r *run) equal(st *state, x, y *Value) Answer {
 	case x == y && x.kind != failure:
 		return Yes
 	case x.kind == y.kind && (x.kind == constant || x.kind == text || x.kind == handle || x.kind == object):
+		return No
+	case x.kind == counter && y.kind == constant && x.n == y.n+1:
 		return No
 	case x.kind == choice && y.kind == constant:
 		if !slices.ContainsFunc(x.list, func(alt *Value) bool { return r.equal(st, alt, y) != No }) {

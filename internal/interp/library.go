@@ -1,11 +1,9 @@
 package interp
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/ir"
-	"github.com/graphvet/graphvet/internal/program"
 )
 
 // The standard library and x/sync are known by their API, not by their code.
@@ -105,6 +103,11 @@ func (r *run) library(st *state, n *ir.Node, fn string, args []*Value) ([]*state
 		return returns(st, r.intern(valueKey{kind: box, s: readLocker, a: arg(0)}, 0)), true
 	case "(net/http.HandlerFunc).ServeHTTP":
 		return r.invoke(st, n, arg(0), args[1:]), true
+	case "errors.As":
+		if r.truth(st, args[0]) == No {
+			return returns(st, r.nul), true
+		}
+		return nil, false
 	case "clear":
 		r.forgetParts(st, arg(0))
 		r.forgetMarks(st, arg(0))
@@ -146,57 +149,6 @@ func (r *run) libraryMethod(st *state, n *ir.Node, m *Value, dynamic string, arg
 		return returns(st, r.fresh(n, 0, errorish)), true
 	}
 	return nil, false
-}
-
-func (r *run) tryLock(st *state, n *ir.Node, addr *Value, shared bool, got, refused *Value) []*state {
-	other := st.clone()
-	r.lock(st, n, addr, shared)
-	if len(n.Kids[2].Kids) == 0 {
-		return returns(st)
-	}
-	return append(returns(st, got), returns(other, refused)...)
-}
-
-// fitsTwice reports whether two holders of the weight are known to fit in the semaphore.
-func (r *run) fitsTwice(st *state, sem, weight *Value) bool {
-	size, knownSize := r.number(st, r.stored(st, sem))
-	w, knownWeight := r.number(st, weight)
-	return knownSize && knownWeight && 2*w <= size
-}
-
-func (r *run) callLocked(st *state, n *ir.Node, addr, fn *Value) []*state {
-	r.lock(st, n, addr, false)
-	out := r.invoke(st, n, fn, nil)
-	for _, end := range out {
-		r.unlock(end, n, addr)
-	}
-	return out
-}
-
-// once runs fn on each path that has not seen it run. Every goroutine does so
-// in the same scope, so they all make the same objects.
-func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
-	if addr.base().kind == global && !r.carries(st, []*Value{fn}, program.CUDA|program.Spawns) {
-		return returns(st) // it has most likely run already
-	}
-	ran := r.field(addr, ".ran", 0)
-	if c := st.heap.get(ran.id); c != nil && r.truth(st, c.val) != No && (c.val.kind != choice || len(st.open) == 0) {
-		r.acquire(st, addr)
-		return returns(st, r.load(st, r.field(addr, ".result", 0)))
-	}
-	r.write(st, ran, r.int(1))
-	scope := r.frame.scope
-	r.frame.scope = r.name("once", addr, nil)
-	out := r.callLocked(st, n, addr, fn)
-	r.frame.scope = scope
-	for _, end := range out {
-		if len(end.results) > 0 {
-			r.store(end, r.field(addr, ".result", 0), end.results[0])
-		}
-		r.release(end, n, addr)
-		r.wait(end, &acquisition{token: addr})
-	}
-	return out
 }
 
 // timers makes the calls of packages time and context.
@@ -243,51 +195,6 @@ func (r *run) awaitCancel(st *state, ctx *Value) {
 	if r.cancelsOnlyByHand(ctx) || r.thread.Parent == nil {
 		r.acquire(st, ctx)
 	}
-}
-
-func (r *run) isAtomic(fn string) bool { return strings.Contains(fn, "sync/atomic.") }
-
-func (r *run) atomic(st *state, n *ir.Node, fn string, args []*Value) ([]*state, bool) {
-	op, addr, last := fn[strings.LastIndexByte(fn, '.')+1:], args[0].identity(), args[len(args)-1]
-	old := r.load(st, addr)
-	held := slices.ContainsFunc(st.locks, func(l Lock) bool { return l.addr == addr })
-	switch {
-	case strings.HasPrefix(op, "Load"):
-		return returns(st, old), true
-	case strings.HasPrefix(op, "Add"):
-		sum := r.binary(st, ir.Add, old, last)
-		if r.set(st, addr, sum); r.concurrent && r.sharedFlag(addr) != nil {
-			sum = r.content(addr)
-		}
-		return returns(st, sum), true
-	case held:
-		r.set(st, addr, last)
-		r.unlock(st, n, addr)
-		return returns(st, r.int(1)), true
-	case strings.HasPrefix(op, "Store"):
-		r.set(st, addr, last)
-		return returns(st), true
-	}
-	// A swap away from zero that succeeds is a lock, whether or not it is ever given back.
-	won, lost, expected := r.nul, last, r.nul
-	if strings.HasPrefix(op, "CompareAndSwap") && len(args) == 3 {
-		won, lost, expected = r.int(1), r.nul, args[1]
-	} else if !strings.HasPrefix(op, "Swap") || last.kind != constant || last.isZero() {
-		r.set(st, addr, last)
-		return returns(st, old), true
-	}
-	var out []*state
-	same := r.equal(st, old, expected)
-	if same != Yes {
-		out = returns(st.clone(), lost)
-	}
-	if same != No {
-		if r.set(st, addr, last); r.concurrent {
-			r.lock(st, n, addr, false)
-		}
-		out = append(out, returns(st, won)...)
-	}
-	return out, true
 }
 
 // finalize runs a finalizer as a goroutine that may start at any time.

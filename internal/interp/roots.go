@@ -13,16 +13,20 @@ import (
 // again as a whole program: its caller's pin, lock and arguments count.
 func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
 	in.visited = map[*program.Func]bool{}
-	told := map[*summary]bool{}
+	told, referenced := map[*summary]bool{}, map[*program.Func]bool{}
 	for _, fn := range in.callersFirst(u) {
 		visited := in.visited[fn]
+		for _, callee := range in.prog.Callees(fn) {
+			referenced[callee] = referenced[callee] || callee != fn
+		}
 		exposed := fn.Flags&ir.Exported != 0 && in.prog.Cost(fn) <= program.InlineLimit
 		if fn.Flags&ir.Foreign != 0 || !in.triggers(fn) || visited && !exposed {
 			continue
 		}
 		out := in.interpret(fn, false)
 		out.trace.Called = visited
-		out.trace.Whole = !visited && (fn.Flags&ir.Literal == 0 || fn.Flags&ir.Handler != 0)
+		// One that the package refers to, and was not seen to call, may have gone to a pinned executor.
+		out.trace.Whole = !visited && (!referenced[fn] && fn.Flags&ir.Literal == 0 || fn.Flags&(ir.Exported|ir.Handler) != 0)
 		read(out.trace)
 		for pending := out.entered; len(pending) > 0; pending = pending[1:] {
 			callee := pending[0]
@@ -75,4 +79,36 @@ func (in *Interpreter) callersFirst(u *ir.Unit) []*program.Func {
 	slices.Reverse(order)
 	slices.SortStableFunc(order, func(a, b *program.Func) int { return int(a.Flags&ir.InTest) - int(b.Flags&ir.InTest) })
 	return order
+}
+
+// useAsClient plays the program that the package is written for. If the root
+// makes or starts an object and leaves goroutines running, the object's exported
+// methods that capture are called while they run.
+func (r *run) useAsClient(ends []*state, args []*Value) {
+	if !r.concurrent || r.root.Flags&(ir.Exported|ir.InTest) != ir.Exported {
+		return
+	}
+	st := slices.MaxFunc(ends, func(a, b *state) int { return a.released.count() - b.released.count() })
+	typ, wanted := r.root.Yields, program.CUDA
+	var self *Value
+	switch {
+	case r.prog.Type(typ) != nil && st.results[0].identity().kind == object:
+		self = st.results[0].identity()
+	case r.root.Receiver != "" && !r.prog.Effects(r.root).Has(program.Begins):
+		typ, self, wanted = r.root.Receiver, args[0], program.Begins
+	}
+	t := r.prog.Type(typ)
+	if self == nil || t == nil || !t.Pointer || len(st.open) > 0 {
+		return
+	}
+	for i, m := range t.Methods {
+		fn := r.prog.Func(m.Callee.Str)
+		if fn == nil || fn == r.root || fn.Flags&(ir.Exported|ir.Handler) != ir.Exported || !r.prog.Effects(fn).Has(wanted) || fn.Receiver != typ {
+			continue
+		}
+		client := st.clone()
+		client.results = nil
+		r.frame.scope = r.intern(valueKey{kind: name, s: "client", n: int64(i)}, 0)
+		r.invoke(client, outside, r.bindTo(client, m.Callee, self), r.parameters(fn, i+1)[1:])
+	}
 }

@@ -10,7 +10,6 @@ package interp
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/graphvet/graphvet/internal/ir"
 	"github.com/graphvet/graphvet/internal/program"
@@ -255,77 +254,4 @@ func (r *run) conclude(ends []*state, args []*Value) {
 			}
 		}
 	}
-}
-
-// useAsClient plays the program that the package is written for. If the root
-// makes or starts an object and leaves goroutines running, the object's exported
-// methods that capture are called while they run.
-func (r *run) useAsClient(ends []*state, args []*Value) {
-	if !r.concurrent || r.root.Flags&(ir.Exported|ir.InTest) != ir.Exported {
-		return
-	}
-	st := slices.MaxFunc(ends, func(a, b *state) int { return a.released.count() - b.released.count() })
-	typ, wanted := r.root.Yields, program.CUDA
-	var self *Value
-	switch {
-	case r.prog.Type(typ) != nil && st.results[0].identity().kind == object:
-		self = st.results[0].identity()
-	case r.root.Receiver != "" && !r.prog.Effects(r.root).Has(program.Begins):
-		typ, self, wanted = r.root.Receiver, args[0], program.Begins
-	}
-	t := r.prog.Type(typ)
-	if self == nil || t == nil || !t.Pointer || len(st.open) > 0 {
-		return
-	}
-	for i, m := range t.Methods {
-		fn := r.prog.Func(m.Callee.Str)
-		if fn == nil || fn == r.root || fn.Flags&(ir.Exported|ir.Handler) != ir.Exported || !r.prog.Effects(fn).Has(wanted) || fn.Receiver != typ {
-			continue
-		}
-		client := st.clone()
-		client.results = nil
-		r.frame.scope = r.intern(valueKey{kind: name, s: "client", n: int64(i)}, 0)
-		r.invoke(client, outside, r.bindTo(client, m.Callee, self), r.parameters(fn, i+1)[1:])
-	}
-}
-
-// noteHomes lists, for each stream that the run made, the fields and globals that hold it.
-func (r *run) noteHomes(ends []*state) {
-	homes := map[*Value][]string{}
-	var order []*Value
-	for _, end := range ends {
-		end.heap.each(func(_ int32, c *cell) {
-			if c.addr.kind != field && c.addr.kind != global || c.addr.n == ir.Wrapped || strings.HasPrefix(c.addr.s, ".") {
-				return
-			}
-			if stream := r.wrapped(end, r.load(end, c.addr), 0); stream != nil && !slices.Contains(homes[stream], c.addr.s) {
-				if homes[stream] == nil {
-					order = append(order, stream)
-				}
-				homes[stream] = append(homes[stream], c.addr.s)
-			}
-		})
-	}
-	for _, stream := range order {
-		if len(homes[stream]) > 1 {
-			r.trace.Homes = append(r.trace.Homes, homes[stream])
-		}
-	}
-}
-
-// wrapped returns the stream, or the unknown object, that v is or only wraps.
-func (r *run) wrapped(st *state, v *Value, depth int) *Value {
-	switch v = v.identity(); {
-	case depth > 4:
-		return nil
-	case v.kind == handle, v.kind == symbol && v.node != nil && v.node.Op == ir.Call && v.b == nil:
-		return v
-	case v.kind == derived && strings.HasPrefix(v.s, getterPrefix):
-		return r.wrapped(st, v.a, depth+1)
-	case v.kind == object:
-		return r.wrapped(st, r.load(st, v), depth+1)
-	case v.kind == aggregate && len(v.list) == 2:
-		return r.wrapped(st, v.list[1], depth+1)
-	}
-	return nil
 }

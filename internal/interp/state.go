@@ -29,6 +29,7 @@ type state struct {
 	closed   []*Capture    // those that have ended on some path
 	marks    *pmap[*Event] // a handle's destruction, a stream's last end, an event's last record
 	updates  *pmap[*Event] // an executable's update that has not been launched
+	owned    []*ownership
 	doubts   *Doubt
 	acquired *pmap[*acquisition]
 	released *pmap[bool]
@@ -143,6 +144,9 @@ func (r *run) joinStates(a, b *state) *state {
 		}
 		return y
 	})
+	if !slices.Equal(a.owned, b.owned) {
+		out.owned = slices.Concat(a.owned, slices.DeleteFunc(slices.Clone(b.owned), func(o *ownership) bool { return slices.Contains(a.owned, o) }))
+	}
 	out.doubts = commonDoubts(a.doubts, b.doubts)
 	for _, c := range b.closed {
 		if !slices.Contains(out.closed, c) {

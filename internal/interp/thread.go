@@ -2,7 +2,6 @@ package interp
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/graphvet/graphvet/internal/ir"
 	"github.com/graphvet/graphvet/internal/program"
@@ -62,7 +61,7 @@ func (r *run) spawn(st *state, n *ir.Node, l launch) {
 
 func (r *run) runThread(parent *state, n *ir.Node, t *Thread, l launch) {
 	st := &state{
-		locals: parent.locals, heap: parent.heap, facts: parent.facts, marks: parent.marks, task: parent.task,
+		locals: parent.locals, heap: parent.heap, facts: parent.facts, marks: parent.marks, task: parent.task, owned: parent.owned,
 		seen: parent.seen.put(r.thread.key.id, r.thread.writes), epoch: r.name("started", t.key, nil),
 	}
 	fr, outer, scope := r.frame, r.goroutine, r.frame.scope
@@ -154,172 +153,4 @@ func (r *run) handOver(st *state, rel *release) {
 		return theirs
 	})
 	st.seen = st.seen.put(rel.Thread.key.id, rel.writes)
-}
-
-// flag is what the threads write to one address while they overlap.
-type flag struct {
-	writers       []*Value
-	zero, nonzero bool
-}
-
-// share notes a write that another thread may see, and makes it a release for
-// any thread that branches on the value.
-func (r *run) share(st *state, addr, v *Value) {
-	if !r.concurrent {
-		return
-	}
-	if v.kind == aggregate {
-		for i := 0; i < len(v.list); i += 2 {
-			r.share(st, r.part(addr, v.list[i]), v.list[i+1])
-		}
-		return
-	}
-	f := r.flags[addr]
-	if f == nil {
-		f = &flag{}
-		r.flags[addr] = f
-	}
-	if !slices.Contains(f.writers, r.thread.key) && len(f.writers) < 2 {
-		f.writers = append(f.writers, r.thread.key)
-	}
-	t := r.truth(st, v)
-	f.zero, f.nonzero = f.zero || t != Yes, f.nonzero || t != No
-	for _, nonzero := range [...]bool{false, true} {
-		if token := r.name("flag", addr, r.bool(nonzero)); r.before.watched[token] && t != answer(!nonzero) {
-			r.release(st, r.frame.statement, token)
-		}
-	}
-}
-
-// sharedFlag returns what another thread writes to addr, or nil.
-func (r *run) sharedFlag(addr *Value) *flag {
-	if f := r.before.flags[addr]; f != nil && (len(f.writers) > 1 || f.writers[0] != r.thread.key) {
-		return f
-	}
-	return nil
-}
-
-// volatile reports whether another thread may have changed addr since this one learnt its value.
-func (r *run) volatile(st *state, addr *Value) bool {
-	if st.epoch == nil || r.sharedFlag(addr) == nil {
-		return false
-	}
-	c := st.heap.get(addr.id)
-	return c == nil || c.epoch != st.epoch
-}
-
-func (r *run) isOneWayFlag(v *Value) bool {
-	if v.kind != content {
-		return false
-	}
-	f := r.sharedFlag(v.a)
-	return f != nil && f.zero != f.nonzero
-}
-
-// observe orders a path after the write of a flag that it has branched on. A
-// flag that goes both ways proves nothing, unless a lock holds it still or the
-// thread spun until it changed.
-func (r *run) observe(st *state, cond *Value, holds, spun bool) {
-	if !r.concurrent {
-		return
-	}
-	v, nonzero := tested(cond, holds)
-	outcomes := []bool{nonzero}
-	switch {
-	case v.kind == derived && v.s == opAnd && nonzero:
-		r.observe(st, v.a, true, spun)
-		r.observe(st, v.b, true, spun)
-		return
-	case v.kind == derived && (v.s == opEq || v.s == opLess):
-		if outcomes = []bool{false, true}; v.a.kind == content {
-			v = v.a
-		} else {
-			v = v.b
-		}
-	}
-	if v.kind != content || r.sharedFlag(v.a) == nil || len(st.locks) == 0 && !r.isOneWayFlag(v) && len(outcomes) == 1 && !spun {
-		return
-	}
-	for _, nonzero := range outcomes {
-		token := r.name("flag", v.a, r.bool(nonzero))
-		r.watched[token] = true
-		r.wait(st, &acquisition{token: token})
-	}
-}
-
-func (r *run) lock(st *state, n *ir.Node, addr *Value, shared bool) {
-	key := r.name("section", r.key(n, ""), addr)
-	if r.sections[key] == nil {
-		r.sections[key] = &section{}
-	}
-	if len(st.locks) < maxAlternatives*2 {
-		st.locks = append(slices.Clip(st.locks), Lock{addr, shared, r.sections[key]})
-	}
-	if handed := len(r.trace.releases[addr])+len(r.before.releases[addr]) > 0; handed {
-		r.wait(st, &acquisition{token: addr, weak: shared})
-	}
-}
-
-// unlock releases a lock. One that another goroutine took is handed back, which orders the two.
-func (r *run) unlock(st *state, n *ir.Node, addr *Value) {
-	i := slices.IndexFunc(st.locks, func(l Lock) bool { return l.addr == addr })
-	if i < 0 && r.thread.Parent == nil {
-		i = slices.IndexFunc(st.locks, func(l Lock) bool { return l.addr.traits&addr.traits&vague != 0 })
-	}
-	if i < 0 {
-		r.release(st, n, addr)
-		r.unbalanced = r.unbalanced || r.thread.Parent == nil && n.Op == ir.Call
-		return
-	}
-	if now, s := r.now(st), st.locks[i].section; !r.unwinding.inPanic() && len(s.unlocks) < maxTracked {
-		s.unlocks = append(s.unlocks, &now)
-	}
-	st.locks = slices.Delete(slices.Clone(st.locks), i, i+1)
-}
-
-func (r *run) unpin(st *state) {
-	if st.pins == 0 {
-		r.unbalanced = true
-	} else if st.pins--; st.pins == 0 {
-		st.change(func(o *Open) { o.unpinned = true })
-	}
-}
-
-// handler is an HTTP handler that has been registered, and where.
-type handler struct {
-	callee *Value
-	node   *ir.Node
-}
-
-// collectHandlers keeps the handlers that an opaque call is given. They start when something serves.
-func (r *run) collectHandlers(st *state, n *ir.Node, callee *Value, args []*Value) {
-	fromHTTP := strings.Contains(callee.s, "net/http")
-	for _, v := range args {
-		if v = v.present(); v.kind == object && fromHTTP {
-			v = r.load(st, r.field(v, "net/http.Server.Handler", 0)).present()
-		}
-		if t := r.prog.Type(v.s); v.kind == box && t != nil && fromHTTP && program.MethodOf(t, program.ServeHTTP) != nil {
-			v = r.intern(valueKey{kind: method, s: program.ServeHTTP, a: v, b: r.intern(valueKey{kind: text}, 0)}, 0)
-		} else if fn := r.prog.Func(v.unboxed().s); v.unboxed().kind != closure || fn == nil || fn.Flags&ir.Handler == 0 {
-			continue
-		}
-		if !slices.ContainsFunc(r.handlers, func(h handler) bool { return h.callee == v }) {
-			r.handlers = append(r.handlers, handler{v, n})
-		}
-	}
-	if short := callee.s[strings.LastIndexByte(callee.s, '.')+1:]; fromHTTP && strings.Contains(short, "Serve") && short != "NewServeMux" && short != "ServeHTTP" {
-		r.serve(st, n)
-	}
-}
-
-// serve starts two requests to each handler.
-func (r *run) serve(st *state, n *ir.Node) {
-	handlers := r.handlers
-	r.handlers = nil
-	for i, h := range handlers {
-		for request := range 2 {
-			id := 2*i + request
-			r.spawn(st, n, launch{kind: Handler, callee: h.callee, copy: int64(id), args: []*Value{r.fresh(n, -2*id-2, stateful), r.fresh(n, -2*id-3, stateful)}})
-		}
-	}
 }

@@ -195,7 +195,7 @@ func (f *function) simpleLibraryCall(fn *types.Func, e *ast.CallExpr, n int) ([]
 		case name == "Errorf" || path == "errors" && name == "New":
 			out[i].node = ir.Expr(ir.Failure)
 		case path == "errors" || name == "Getenv":
-			out[i].node = ir.Named(ir.Unknown, name, args...)
+			out[i].node = ir.Named(ir.Unknown, path+"."+name, args...)
 		case isError(out[i].typ):
 			out[i].node.Int = ir.ErrorValue
 		}
