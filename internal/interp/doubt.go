@@ -13,11 +13,13 @@ const (
 	OnState
 	// OnStatus: the answer to IsCapturing or GetCaptureInfo.
 	OnStatus
+	// OnUnseen: a setting that code which was not followed may have changed.
+	OnUnseen
 	// OnFailure: an earlier call has failed.
 	OnFailure
 
 	// Guards are the doubts that may keep a call out of a capture.
-	Guards = OnFlag | OnState | OnStatus
+	Guards = OnFlag | OnState | OnStatus | OnUnseen
 )
 
 // Doubt is a list of the branches that a path took without knowing that it
@@ -68,6 +70,8 @@ func (r *run) doubtOf(cond *Value, holds bool) (DoubtKind, *Value) {
 		return 0, v
 	case v.traits&stateful == 0:
 		return OnArgument, v
+	case v.kind == symbol && v.s == forgotten:
+		return OnUnseen, v
 	case v.kind == content || v.kind == member:
 		return OnFlag, v
 	}

@@ -90,6 +90,9 @@ func (r *run) observe(st *state, cond *Value, holds, spun bool) {
 	}
 	if v.kind == symbol && v.s == counted && !spun {
 		r.wait(st, &acquisition{token: r.name(counted, v.b, nil)}) // as the last holder of a reference does
+		if r.known(st, v).kind == constant {
+			r.own(st, nil, Lock{addr: v.b, section: &section{}}) // one goroutine alone gets this count
+		}
 	}
 	if v.kind != content || r.sharedFlag(v.a) == nil || len(st.locks) == 0 && !r.isOneWayFlag(v) && len(outcomes) == 1 && !spun {
 		return

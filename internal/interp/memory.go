@@ -149,6 +149,9 @@ func (r *run) allocate(st *state, node *ir.Node, n int64, v *Value) *Value {
 	return obj
 }
 
+// forgotten marks a value that havoc has left.
+const forgotten = "forgotten"
+
 // havoc forgets what code that is not followed could have changed through v:
 // the variable that it points at, and fields that were never assigned.
 func (r *run) havoc(st *state, v *Value, depth int) {
@@ -162,7 +165,7 @@ func (r *run) havoc(st *state, v *Value, depth int) {
 	case object, field, element, global:
 		old := r.stored(st, v)
 		if old.kind == zeroValue || depth == 0 && old.isScalar() {
-			r.write(st, v, r.intern(valueKey{kind: symbol, a: r.frame.scope, b: v, node: r.frame.statement}, stateful))
+			r.write(st, v, r.intern(valueKey{kind: symbol, s: forgotten, a: r.frame.scope, b: v, node: r.frame.statement}, stateful))
 		} else if depth < 2 && old.kind == object {
 			r.havoc(st, old, depth+1)
 		}

@@ -12,7 +12,7 @@ import (
 
 // ownership is something that a path has taken, and the lock under which it did.
 type ownership struct {
-	taken []*Value
+	taken []*Value // nil for everything, as the last holder of a reference has
 	lock  Lock
 }
 
@@ -41,10 +41,13 @@ func (r *run) own(st *state, v *Value, lock Lock) {
 	o := &ownership{lock: lock}
 	var add func(v *Value, depth int)
 	add = func(v *Value, depth int) {
-		if v = v.identity(); len(o.taken) == maxOwned || depth > 6 || v.isScalar() && depth > 0 || slices.Contains(o.taken, v) {
+		if v = v.identity(); len(o.taken) >= maxOwned || depth > 6 || v.isScalar() && depth > 0 || slices.Contains(o.taken, v) {
 			return
 		}
 		o.taken = append(o.taken, v)
+		if v.kind == content {
+			o.taken = append(o.taken, v.a) // a struct's fields are named by their addresses
+		}
 		if v.kind == object || v.kind == element {
 			add(r.load(st, v), depth+1)
 		}
@@ -54,14 +57,16 @@ func (r *run) own(st *state, v *Value, lock Lock) {
 			}
 		}
 	}
-	add(v, 0)
+	if v != nil {
+		add(v, 0)
+	}
 	st.owned = append(slices.Clip(st.owned[max(0, len(st.owned)-maxOwned):]), o)
 }
 
 // covers reports whether v is one of the things taken, or is reached from one.
 func (o *ownership) covers(v *Value) bool {
 	for ; v != nil; v = v.a {
-		if slices.Contains(o.taken, v) || v.kind == element && slices.Contains(o.taken, v.b) {
+		if o.taken == nil || slices.Contains(o.taken, v) || v.kind == element && slices.Contains(o.taken, v.b) {
 			return true
 		}
 		if v.kind == choice {
@@ -85,6 +90,8 @@ func (st *state) creditOwner(e *Event) {
 	for _, o := range st.owned {
 		if o.covers(subject) {
 			e.Locks = append(slices.Clip(e.Locks), o.lock)
+		} else if o.covers(e.Stream) {
+			e.StreamLocks = append(e.StreamLocks, o.lock)
 		}
 	}
 }

@@ -111,8 +111,9 @@ type Event struct {
 
 	// The operands, or nil. Stream is nil for the legacy stream.
 	Stream, Event, Graph, Exec *Value
-	Legacy                     bool // it uses the legacy stream
-	Relaxed                    bool // its thread may have left the global capture mode
+	StreamLocks                []Lock // of a launch: those that protect its stream alone
+	Legacy                     bool   // it uses the legacy stream
+	Relaxed                    bool   // its thread may have left the global capture mode
 
 	Open     []*Open  // the captures that its goroutine has open
 	Capture  *Capture // the one that it begins or ends

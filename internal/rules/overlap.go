@@ -111,7 +111,7 @@ func (c *checker) windowOf(capture *interp.Capture) window {
 
 // during reports whether a call in another goroutine can happen while the capture is open.
 func (c *checker) during(e *interp.Event, w window) bool {
-	if !c.afford() || !c.Coexist(&e.Moment, &w.Begin.Moment) || c.Before(&e.Moment, &w.Begin.Moment) || interp.Exclusive(w.locks, c.Held(&e.Moment)) {
+	if !c.afford() || !c.Coexist(&e.Moment, &w.Begin.Moment) || c.Before(&e.Moment, &w.Begin.Moment) || interp.Exclusive(w.locks, slices.Concat(c.Held(&e.Moment), e.StreamLocks)) {
 		return false
 	}
 	return len(w.ends) == 0 || slices.ContainsFunc(w.ends, func(end *interp.Event) bool {
