@@ -50,10 +50,27 @@ func (r *run) asLock(st *state, n *ir.Node, ch *Value) bool {
 	case n.Op != takes:
 		r.unlock(st, n, ch)
 	default:
-		pool := takes == ir.Receive && slices.ContainsFunc(r.before.sent[ch], func(m *message) bool { return !m.value.isScalar() && m.value.kind != symbol })
-		r.lock(st, n, ch, capacity > 1 && !pool)
+		r.lock(st, n, ch, capacity > 1 && (takes != ir.Receive || !holdsDistinctObjects(r.before.sent[ch])))
 	}
 	return true
+}
+
+// holdsDistinctObjects reports whether a pool is filled with objects, none of them twice.
+func holdsDistinctObjects(sent []*message) bool {
+	var filled []*Value
+	for _, m := range sent {
+		v := m.value.identity()
+		for v.kind == aggregate {
+			v = v.list[1].identity()
+		}
+		if m.Thread.Parent == nil && m.Locks == nil && (v.kind == handle || v.kind == object) {
+			if slices.Contains(filled, v) {
+				return false
+			}
+			filled = append(filled, v)
+		}
+	}
+	return slices.ContainsFunc(sent, func(m *message) bool { return !m.value.isScalar() })
 }
 
 func (r *run) send(st *state, n *ir.Node, ch, v *Value) {

@@ -234,13 +234,14 @@ var deferredForLifetime = []string{"runtime.KeepAlive", "(*runtime.Pinner).Unpin
 func (r *run) deferCall(st *state, call *ir.Node) {
 	callee, args := r.eval(st, call.Kids[0]), r.evalAll(st, call.Kids[1].Kids)
 	if c := callee.identity(); c.kind == closure && !slices.Contains(deferredForLifetime, c.s) && !r.givenProc(c.list, args) &&
-		!r.prog.EffectsOf(c.s).Has(^program.Panics) && !r.isAtomic(c.s) && !r.isSmallLiteral(c.s) {
+		!r.prog.EffectsOf(c.s).Has(^program.Panics) && !r.isAtomic(c.s) && !r.maySetFlags(c.s) {
 		return
 	}
 	st.defers = &deferred{key: r.key(call, "defer"), node: call, callee: callee, args: args, next: st.defers}
 }
 
-func (r *run) isSmallLiteral(name string) bool {
+// maySetFlags reports whether a function with no effects is worth deferring for its stores.
+func (r *run) maySetFlags(name string) bool {
 	fn := r.prog.Func(name)
-	return fn != nil && fn.Flags&ir.Literal != 0 && r.prog.Cost(fn) <= smallCost
+	return fn != nil && r.frame.loops == 0 && r.prog.Cost(fn) <= smallCost && (fn.Flags&ir.Literal != 0 || fn.Results == 0)
 }

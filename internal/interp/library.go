@@ -1,9 +1,11 @@
 package interp
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/ir"
+	"github.com/graphvet/graphvet/internal/program"
 )
 
 // The standard library and x/sync are known by their API, not by their code.
@@ -16,7 +18,7 @@ const (
 	// Function values that library calls return.
 	cancelFunc = "context.cancel"
 	stopFunc   = "context.stop"
-	onceFunc   = "sync.once"
+	onceFunc   = ir.OnceFunc
 
 	doneOp     = "Done"
 	readLocker = "sync.rlocker"
@@ -50,7 +52,20 @@ func (r *run) library(st *state, n *ir.Node, fn string, args []*Value) ([]*state
 		if delta, ok := r.number(st, arg(1)); ok && delta < 0 {
 			r.release(st, n, arg(0))
 		}
-	case "(*sync.WaitGroup).Wait", "(*sync.Cond).Wait", errgroupGroup + "Wait":
+	case "(*sync.Cond).Wait":
+		r.condWait(st, n, arg(0))
+	case "(*sync.Map).Load":
+		return returns(st, r.load(st, r.element(arg(0), arg(1))), r.fresh(n, 1, stateful)), true
+	case "(*sync.Map).Store":
+		r.set(st, r.element(arg(0), arg(1)), args[len(args)-1])
+	case "(*sync.Map).Delete":
+		r.set(st, r.element(arg(0), arg(1)), r.nul)
+	case "(*testing.T).Run":
+		return r.subtest(st, n, arg(2))
+	case "(*testing.T).Parallel":
+		r.parallel[r.thread.key] = true
+		r.wait(st, &acquisition{token: r.name(testReturned, cmp.Or(r.thread.Parent, r.thread).key, nil)})
+	case "(*sync.WaitGroup).Wait", errgroupGroup + "Wait":
 		r.acquire(st, arg(0))
 	case "sync.NewCond":
 		cond := r.allocate(st, n, 0, r.zero)
@@ -195,6 +210,25 @@ func (r *run) awaitCancel(st *state, ctx *Value) {
 	if r.cancelsOnlyByHand(ctx) || r.thread.Parent == nil {
 		r.acquire(st, ctx)
 	}
+}
+
+// testReturned is the token for which a parallel subtest waits.
+const testReturned = "test returned"
+
+// subtest runs a goroutine and waits for it, unless it asks to run beside its siblings.
+func (r *run) subtest(st *state, n *ir.Node, body *Value) ([]*state, bool) {
+	if fn := r.prog.Func(body.s); body.kind != closure || fn == nil || !r.prog.Effects(fn).Has(program.Begins|program.Overlaps) {
+		return nil, false
+	}
+	done := r.key(n, "subtest")
+	if t := r.spawn(st, n, launch{kind: Goroutine, callee: body, done: done}); t == nil || !r.parallel[t.key] {
+		r.acquire(st, done)
+	} else {
+		// What the test does from here on comes before the subtest, since no call of it has this in its past.
+		token := r.name(testReturned, r.thread.key, nil)
+		r.trace.releases[token] = append(r.trace.releases[token], &release{Moment: Moment{Thread: r.thread}, key: token})
+	}
+	return returns(st), true
 }
 
 // finalize runs a finalizer as a goroutine that may start at any time.

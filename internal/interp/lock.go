@@ -84,9 +84,13 @@ func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
 	r.write(st, ran, r.int(1))
 	scope := r.frame.scope
 	r.frame.scope = r.name("once", addr, nil)
+	pins := st.pins
 	out := r.callLocked(st, n, addr, fn)
 	r.frame.scope = scope
 	for _, end := range out {
+		if r.thread.Parent != nil {
+			end.pins = pins // only the first goroutine would have it
+		}
 		if len(end.results) > 0 {
 			r.store(end, r.field(addr, ".result", 0), end.results[0])
 		}
@@ -94,4 +98,14 @@ func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
 		r.wait(end, &acquisition{token: addr})
 	}
 	return out
+}
+
+// condWait gives up the latest lock and takes it again, which ends its critical section.
+func (r *run) condWait(st *state, n *ir.Node, cond *Value) {
+	if len(st.locks) > 0 {
+		held := st.locks[len(st.locks)-1]
+		r.unlock(st, n, held.addr)
+		r.lock(st, n, held.addr, held.shared)
+	}
+	r.acquire(st, cond)
 }

@@ -73,6 +73,7 @@ type run struct {
 	entered     []*program.Func
 
 	threads   map[*Value]*Thread
+	parallel  map[*Value]bool // subtests, by their thread's key
 	sections  map[*Value]*section
 	captures  map[*Value]*Capture
 	origins   map[*Value]*Capture // of graphs and executables
@@ -178,7 +179,7 @@ func (in *Interpreter) newRun(root *program.Func, values *table, before lessons)
 		},
 		threads: map[*Value]*Thread{}, sections: map[*Value]*section{}, captures: map[*Value]*Capture{},
 		origins: map[*Value]*Capture{}, leaks: map[*Capture]*Leak{}, firstUse: map[[2]*Value]ir.Op{},
-		taken: map[*Value]int{}, pinned: map[*Value][]*Value{}, keptAlive: map[*Value]int{},
+		parallel: map[*Value]bool{}, taken: map[*Value]int{}, pinned: map[*Value][]*Value{}, keptAlive: map[*Value]int{},
 	}
 	r.releases = r.trace.releases
 	top := r.name("root", nil, nil)

@@ -36,7 +36,13 @@ var lenders = map[string]lending{
 	"lockedgraph.Device.Do": {gated: true},
 }
 
-var capturers = []string{"runtimeguard.Stream.Capture", "lockedgraph.Stream.WithCapture", "lockedgraph.Stream.CaptureGraph"}
+// capturers is the methods that capture a callback, with the argument that is the stream.
+var capturers = map[string]int{
+	"runtimeguard.Stream.Capture": 0, "lockedgraph.Stream.WithCapture": 0, "lockedgraph.Stream.CaptureGraph": 0, "lockedgraph.Cache.Run": 2,
+}
+
+// refusedOnStream is the guard's calls that fail on the capturing stream, with the argument that is the stream.
+var refusedOnStream = map[string]int{"runtimeguard.Stream.Wait": 0, "runtimeguard.Exec.Launch": 1, "runtimeguard.Exec.UpdateAndLaunch": 2}
 
 // refusedInCapture is the calls that fail in a capture's body, with what each would have done.
 var refusedInCapture = map[string]cudaapi.Op{
@@ -45,6 +51,8 @@ var refusedInCapture = map[string]cudaapi.Op{
 	"lockedgraph.Device.Do": cudaapi.Alloc, "lockedgraph.Device.Alloc": cudaapi.Alloc, "lockedgraph.Device.AllocHost": cudaapi.Alloc,
 	"lockedgraph.Device.LoadModule": cudaapi.Alloc, "lockedgraph.Device.Synchronize": cudaapi.DeviceWait,
 	"lockedgraph.Stream.Synchronize": cudaapi.StreamWait, "lockedgraph.Event.Synchronize": cudaapi.EventWait,
+	"lockedgraph.Module.Function": cudaapi.Alloc, "lockedgraph.Device.Adopt": cudaapi.Alloc, "lockedgraph.Device.Close": cudaapi.Alloc,
+	"lockedgraph.Cache.Run":   cudaapi.BeginCapture,
 	"lockedgraph.Exec.Launch": cudaapi.Launch, "lockedgraph.Exec.UpdateAndLaunch": cudaapi.Launch,
 }
 
@@ -56,15 +64,8 @@ type Misuse struct {
 	Within *Event
 	// Escaped says what got out and how; it is empty for a call that the capture refuses.
 	Escaped, How string
-}
 
-// loan is a value that is good only until a callback returns.
-type loan struct {
-	value  *Value
-	what   string
-	call   *Event
-	stores map[*Value]*Event // where it has been put, by address
-	shared []*Event          // goroutines that have it and have not been waited for
+	addr *Value // where it was stored
 }
 
 // apiName turns "(*module/pkg.Type).Method" into "pkg.Type.Method".
@@ -80,12 +81,20 @@ func (r *run) runtimeHalf(st *state, n *ir.Node, fn string, args []*Value) ([]*s
 		return nil, false
 	}
 	call := r.newEvent(st, n, cudaapi.Call{Name: name[strings.IndexByte(name, '.')+1:], Op: refusedInCapture[name]})
-	if i := slices.IndexFunc(st.open, func(o *Open) bool { return o.Guarded }); i >= 0 && call.Call.Op != cudaapi.OpNone {
+	i := slices.IndexFunc(st.open, func(o *Open) bool { return o.Guarded })
+	if at, ok := refusedOnStream[name]; ok && i >= 0 && at < len(args) && st.open[i].Holds(r.rawHandle(r.guarded(args[at]))) {
+		call.Call.Op = cudaapi.StreamWait
+	}
+	if i >= 0 && slices.ContainsFunc(args, namesDeviceWait) {
+		call.Call.Op = cudaapi.DeviceWait
+	}
+	if i >= 0 && call.Call.Op != cudaapi.OpNone {
 		r.trace.Misuses = append(r.trace.Misuses, Misuse{Call: call, Within: st.open[i].Begin})
 		return returns(st), true
 	}
 	body := slices.IndexFunc(args, func(v *Value) bool { return v.identity().kind == closure })
 	l, lends := lenders[name]
+	stream, captures := capturers[name]
 	switch {
 	case name == "lockedgraph.Capture.Pin":
 		r.pin(st, args[0].identity(), args[len(args)-1])
@@ -94,10 +103,16 @@ func (r *run) runtimeHalf(st *state, n *ir.Node, fn string, args []*Value) ([]*s
 		return returns(st, r.guarded(args[0])), true
 	case body > 0 && lends:
 		return r.lend(st, call, l, args, args[body]), true
-	case body > 0 && slices.Contains(capturers, name):
-		return r.guardedCapture(st, call, args, args[body]), true
+	case body > stream && captures:
+		return r.guardedCapture(st, call, r.guarded(args[stream]), args[body], args[len(args)-1]), true
 	}
 	return nil, false
+}
+
+// namesDeviceWait reports whether v is the name that a gated call gives itself, and is that of a device-wide wait.
+func namesDeviceWait(v *Value) bool {
+	call, _ := cudaapi.Lookup(v.s)
+	return v.kind == text && call.Op == cudaapi.DeviceWait
 }
 
 // guarded returns the object that v stands for: a *Capture stands for its stream.
@@ -135,10 +150,10 @@ func (r *run) lend(st *state, call *Event, l lending, args []*Value, body *Value
 	return out
 }
 
-func (r *run) guardedCapture(st *state, call *Event, args []*Value, body *Value) []*state {
-	n, stream := call.Site.Node, r.guarded(args[0])
+func (r *run) guardedCapture(st *state, call *Event, stream, body, options *Value) []*state {
+	n := call.Site.Node
 	mode := r.int(cudaapi.ModeThreadLocal)
-	if r.truth(st, r.length(st, args[len(args)-1])) != No {
+	if r.truth(st, r.length(st, options)) != No {
 		mode = nil // an option may set it
 	}
 	r.lock(st, n, r.gate(), false)
@@ -164,87 +179,4 @@ func (r *run) guardedCapture(st *state, call *Event, args []*Value, body *Value)
 		st.results = []*Value{graph}
 	}
 	return out
-}
-
-// runLent runs a callback with its goroutine pinned, and reports the lent values that outlive it.
-func (r *run) runLent(st *state, call *Event, body *Value, locks, lent []*Value, what string) []*state {
-	n, outer, first := call.Site.Node, r.loans, r.table.last
-	for _, addr := range locks {
-		r.lock(st, n, addr, false)
-	}
-	for _, v := range lent {
-		r.loans = append(slices.Clip(r.loans), &loan{value: v, what: what, call: call, stores: map[*Value]*Event{}})
-	}
-	loans, heap := r.loans[len(outer):], st.heap
-	st.pins++
-	out := r.invoke(st, n, body, lent)
-	r.loans = outer
-	for _, end := range out {
-		end.pins, end.results = max(end.pins-1, 0), nil
-		for _, addr := range locks {
-			r.unlock(end, n, addr)
-		}
-		for _, l := range loans {
-			r.settle(end, l, func(whole *Value) bool { return whole.kind != object || whole.id <= first && heap.get(whole.id) != nil })
-		}
-	}
-	return out
-}
-
-// settle reports the loan if memory that is older than the callback, or a goroutine, still holds it.
-func (r *run) settle(st *state, l *loan, older func(*Value) bool) {
-	var escape *Event
-	how := "is still in use by a goroutine"
-	if len(l.shared) > 0 {
-		escape = l.shared[0]
-	}
-	for addr, store := range l.stores {
-		if older(addr.base()) && r.holds(st, r.load(st, addr), l.value) && (escape == nil || store.Seq < escape.Seq) {
-			escape, how = store, "is stored where it stays"
-		}
-	}
-	if escape != nil {
-		r.trace.Misuses = append(r.trace.Misuses, Misuse{Call: escape, Within: l.call, Escaped: l.what, How: how})
-	}
-}
-
-// holds reports whether v is the lent value, or contains it.
-func (r *run) holds(st *state, v, lent *Value) bool {
-	seen := map[*Value]bool{}
-	var visit func(*Value) bool
-	visit = func(v *Value) bool {
-		if v = v.unboxed(); v == lent || seen[v] || len(seen) > maxWrites {
-			return v == lent
-		}
-		seen[v] = true
-		return slices.ContainsFunc(v.list, visit) && v.kind != object || v.kind == object && visit(r.load(st, v))
-	}
-	return visit(v)
-}
-
-// noteStored is told of each store that the program makes.
-func (r *run) noteStored(st *state, addr, v *Value) {
-	for _, l := range r.loans {
-		if l.stores[addr] == nil && r.holds(st, v, l.value) {
-			l.stores[addr] = r.newEvent(st, r.frame.statement, cudaapi.Call{})
-		}
-	}
-}
-
-// noteShared is told of the values that a goroutine is started with, or sent.
-func (r *run) noteShared(st *state, n *ir.Node, values ...*Value) {
-	for _, l := range r.loans {
-		if l.call.Thread == r.thread && slices.ContainsFunc(values, func(v *Value) bool { return r.holds(st, v, l.value) }) {
-			l.shared = append(l.shared, r.newEvent(st, n, cudaapi.Call{}))
-		}
-	}
-}
-
-// noteWaited takes any wait to be for the goroutines that have a loan.
-func (r *run) noteWaited() {
-	for _, l := range r.loans {
-		if l.call.Thread == r.thread {
-			l.shared = nil
-		}
-	}
 }

@@ -28,7 +28,8 @@ func (r *run) now(st *state) Moment {
 	return Moment{Thread: r.thread, Seq: r.tick(), Locks: st.locks, released: st.released, acquired: st.acquired, task: st.task}
 }
 
-func (r *run) spawn(st *state, n *ir.Node, l launch) {
+// spawn returns the goroutine, or nil if it is not followed.
+func (r *run) spawn(st *state, n *ir.Node, l launch) *Thread {
 	key := r.intern(valueKey{kind: name, s: "go", a: r.frame.scope, node: n, n: l.copy}, 0)
 	callee := l.callee.identity()
 	r.noteShared(st, n, append(slices.Clip(l.args), callee)...)
@@ -41,12 +42,12 @@ func (r *run) spawn(st *state, n *ir.Node, l launch) {
 	case t != nil:
 	case !effects.Has(^program.Panics):
 		r.havoc(st, callee, 0)
-		return
+		return nil
 	case len(r.threads) >= maxThreads:
 		if effects.Has(program.CUDA) {
 			r.limit(limitThreads)
 		}
-		return
+		return nil
 	default:
 		origin := r.now(st)
 		t = &Thread{Kind: l.kind, Parent: r.thread, Start: r.site(n), key: key, origin: &origin}
@@ -57,6 +58,7 @@ func (r *run) spawn(st *state, n *ir.Node, l launch) {
 	if t.calls {
 		r.remember(st, key)
 	}
+	return t
 }
 
 func (r *run) runThread(parent *state, n *ir.Node, t *Thread, l launch) {

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"fmt"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -50,6 +51,10 @@ func (f *function) call(e *ast.CallExpr, n int) []operand {
 	}
 
 	callee := f.expr(fun)
+	if f.initialises && strings.HasPrefix(callee.Str, "sync.Once") && len(e.Args) == 1 {
+		once := ir.Named(ir.Global, fmt.Sprintf("%s$once%d", f.Name, f.literals))
+		return []operand{{ir.Named(ir.FuncRef, ir.OnceFunc, once, f.expr(e.Args[0])), f.typeOf(e)}}
+	}
 	args, flags := f.arguments(e, declared)
 	out, results := make([]operand, n), make([]*ir.Node, n)
 	for i := range n {
@@ -173,7 +178,7 @@ func (f *function) simpleLibraryCall(fn *types.Func, e *ast.CallExpr, n int) ([]
 	switch path {
 	case "fmt", "errors", "log", "log/slog", "math", "math/bits", "strings", "strconv", "bytes", "unicode",
 		"unicode/utf8", "encoding/binary", "path/filepath", "testing", "os":
-		if name == "As" || name == "Run" || name == "Cleanup" || strings.Contains(strings.ToLower(name), "scan") {
+		if name == "As" || name == "Run" || name == "Cleanup" || name == "Parallel" || strings.Contains(strings.ToLower(name), "scan") {
 			return nil, false
 		}
 	default:

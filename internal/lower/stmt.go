@@ -154,7 +154,7 @@ func (f *function) assign(lhs ast.Expr, v *ir.Node, from types.Type) {
 	v = convert(v, from, to.typ)
 	f.noteStore(lhs, to, v)
 	n := f.store(to.addr, v)
-	if f.Flags&ir.Literal != 0 && f.Unit.CUDA {
+	if (f.Flags&ir.Literal != 0 || to.addr.Op != ir.Local) && f.Unit.CUDA {
 		n.Pos = f.pos(lhs.Pos()) // where a lent handle may escape
 	}
 	if declared != nil {

@@ -143,6 +143,11 @@ func (p *Program) scan(f *Func, n *ir.Node) {
 		} else {
 			f.effects |= modelled(n.Str)
 		}
+		for _, bound := range n.Kids { // of a slot
+			if bound.Op == ir.FuncRef {
+				p.scan(f, bound)
+			}
+		}
 	case ir.Field, ir.Member, ir.Global:
 		if v := p.Slot(n.Str); v != nil {
 			p.scan(f, v)
@@ -191,19 +196,19 @@ func modelled(name string) Effects {
 	switch {
 	case name == "close", strings.HasPrefix(bare, "sync.Cond"), strings.HasPrefix(bare, "context.With"):
 		return Signals
-	case name == "recover":
+	case name == "recover", name == "(*testing.T).Run":
 		return Dynamic
 	case strings.HasSuffix(name, "ockOSThread"), strings.HasPrefix(bare, "sync.Mutex"), strings.HasPrefix(bare, "sync.RWMutex"):
 		return Locks
 	case name == "runtime.SetFinalizer", name == "runtime.AddCleanup":
 		return Finalizes
-	case strings.HasSuffix(name, ".AfterFunc"), name == "(*sync.WaitGroup).Go":
+	case strings.HasSuffix(name, ".AfterFunc"), name == "(*sync.WaitGroup).Go", name == "(*testing.T).Parallel":
 		return Spawns
 	case strings.HasPrefix(bare, "net/http") && (strings.Contains(name, "Handle") || strings.Contains(name, "Serve")):
 		return Spawns
 	case strings.HasPrefix(bare, "sync.WaitGroup"):
 		return Signals
-	case strings.HasPrefix(bare, "sync.Once"):
+	case strings.HasPrefix(bare, "sync.Once"), name == ir.OnceFunc:
 		return Locks | Dynamic
 	case strings.HasPrefix(bare, "golang.org/x/sync/"):
 		return Spawns | Locks | Signals | Dynamic

@@ -77,7 +77,7 @@ func (c *checker) withinCaptures() {
 			doubts := e.Doubts(open.Begin.Seq, 0)
 			if hit.rule == ruleid.CaptureProbe {
 				// A condition beside the begin is in plain sight; one in a helper may be its way of knowing.
-				doubts = doubts&(interp.OnStatus|interp.OnUnseen) | e.Doubts(open.Begin.Seq, call.path[max(interp.Common(call.path, begin.path), 0)].Frame.Depth)
+				doubts = doubts&(interp.OnStatus|interp.OnUnseen) | e.Doubts(open.Begin.Seq, call.path[max(interp.Common(call.path, begin.path), call.at)].Frame.Depth)
 			}
 			if doubts&interp.Guards == 0 {
 				c.report(hit.rule, cause, call, fmt.Sprintf("%s: %s%s %s while the capture begun at %s is open; %s: %s",

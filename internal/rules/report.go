@@ -65,7 +65,25 @@ func (c *checker) inFrame(e *interp.Event, path []interp.Site, frame int) side {
 func (c *checker) together(a, b *interp.Event) (x, y side, cause string) {
 	pa, pb := a.Site.Path(), b.Site.Path()
 	common := interp.Common(pa, pb)
-	return c.inFrame(a, pa, common), c.inFrame(b, pb, common), causeOf(pa, pb, common)
+	x, y, cause = c.inFrame(a, pa, common), c.inFrame(b, pb, common), causeOf(pa, pb, common)
+	// A callback's fault is its own, not that of the function that calls it.
+	for i := max(common, 0) + 1; i < len(pa); i++ {
+		if c.inUnit(pa[i]) && isCallback(pa[i-1], pa[i], pa[max(common, 0)]) {
+			x.at, x.owner = i, c.unit
+			return x, y, cause + " " + x.pos().String()
+		}
+	}
+	return x, y, cause
+}
+
+// isCallback reports whether step is in a function value that owner's code was given.
+func isCallback(caller, step, owner interp.Site) bool {
+	if caller.Node.Op != ir.Call {
+		return false
+	}
+	literal := step.Frame.Func.Flags&ir.Literal != 0
+	return caller.Node.Int&ir.Parameter != 0 && (literal || caller.SameFrame(owner)) ||
+		literal && (caller.Node.Kids[0].Str != step.Frame.Func.Name && caller.Node.Kids[0].Op == ir.FuncRef || !strings.HasPrefix(step.Frame.Func.Name, owner.Frame.Func.Name+"$"))
 }
 
 // apart shows two events of different goroutines, each where its own code leaves the unit.
