@@ -16,6 +16,7 @@ type Call struct {
 	Thread uint64 // the calling OS thread
 
 	Stream, Event, Graph, Exec uintptr
+	Child                      uintptr // the graph that is added to Graph as a node
 	Mode                       driver.CaptureMode
 	Flags                      uint64  // of a new stream, event or executable
 	Addr                       uintptr // device memory that is written or freed

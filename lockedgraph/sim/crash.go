@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
@@ -34,14 +35,16 @@ func (d *Driver) checkOverlap(c *Call) error {
 	for _, o := range d.inFlight {
 		var on string
 		switch {
-		case c.Graph != 0 && c.Graph == o.Graph:
+		case o.usesGraph(c.Graph):
 			on = fmt.Sprintf("on graph %#x", c.Graph)
+		case o.usesGraph(c.Child):
+			on = fmt.Sprintf("on graph %#x", c.Child)
 		case c.Exec != 0 && c.Exec == o.Exec:
 			on = fmt.Sprintf("on executable %#x", c.Exec)
 		case destroys(c, o) || destroys(o, c):
 			on = "on a handle that one of them destroys"
 		case d.unlinks(c, o) || d.unlinks(o, c):
-			on = "on a relative: an executable stays linked to the graph that it came from"
+			on = "on a relative: the driver links a graph to its executables, its clones and the graphs that embed it"
 		case d.disturbs(c, o) || d.disturbs(o, c):
 			on = "while a capture begins or ends"
 		default:
@@ -50,6 +53,10 @@ func (d *Driver) checkOverlap(c *Call) error {
 		return crashf("it overlaps %s %s", o.Name, on)
 	}
 	return nil
+}
+
+func (c *Call) usesGraph(graph uintptr) bool {
+	return graph != 0 && (c.Graph == graph || c.Child == graph)
 }
 
 func opOf(c *Call) cudaapi.Op {
@@ -62,21 +69,28 @@ func destroys(c, user *Call) bool {
 		c.Name == "cuEventDestroy" && c.Event == user.Event && c.Event != 0
 }
 
-// unlinks reports whether c destroys an executable while other makes or destroys
-// another of the same graph.
+// unlinks reports whether c destroys something that was made from a graph, while
+// other uses the links between that graph and what was made from it.
 func (d *Driver) unlinks(c, other *Call) bool {
-	x := d.execs.live[c.Exec]
-	if x == nil || opOf(c) != cudaapi.ExecDestroy {
-		return false
-	}
-	switch opOf(other) {
-	case cudaapi.Instantiate:
-		return d.graphs.live[other.Graph] == x.source
-	case cudaapi.ExecDestroy:
-		sibling := d.execs.live[other.Exec]
-		return sibling != nil && sibling.source == x.source
+	for _, source := range d.sourcesOfDestroyed(c) {
+		onSource := d.graphs.live[other.Graph] == source
+		sibling := !source.gone && slices.Contains(d.sourcesOfDestroyed(other), source)
+		if onSource && opOf(c).RacesWithSource(opOf(other)) || sibling && opOf(c) == opOf(other) {
+			return true
+		}
 	}
 	return false
+}
+
+// sourcesOfDestroyed returns the graphs that what c destroys was made from.
+func (d *Driver) sourcesOfDestroyed(c *Call) []*graph {
+	if x := d.execs.live[c.Exec]; x != nil && opOf(c) == cudaapi.ExecDestroy {
+		return []*graph{x.source}
+	}
+	if g := d.graphs.live[c.Graph]; g != nil && opOf(c) == cudaapi.GraphDestroy {
+		return g.sources
+	}
+	return nil
 }
 
 // disturbs reports whether edge begins or ends a capture that c would walk into.

@@ -30,6 +30,8 @@ type graph struct {
 	nodes   []node
 	handles []uintptr // of the first nodes: they are made when first asked for
 	execs   int       // executables that were made from it and still exist
+	sources []*graph  // that it was cloned from or embeds: the driver keeps links to them
+	gone    bool
 }
 
 type nodeRef struct {
@@ -103,6 +105,7 @@ func (d *Driver) GraphDestroy(handle uintptr) error {
 		for _, h := range g.handles {
 			delete(d.nodes, h)
 		}
+		g.sources, g.gone = nil, true
 		return nil
 	})
 }
@@ -116,7 +119,7 @@ func (d *Driver) GraphClone(handle uintptr) (uintptr, error) {
 		if ownsMemory(g.nodes) {
 			return errOwnsMemory
 		}
-		c.Out = d.graphs.add(&graph{nodes: g.snapshot()})
+		c.Out = d.graphs.add(&graph{nodes: g.snapshot(), sources: []*graph{g}})
 		return nil
 	})
 	return c.Out, err
@@ -191,19 +194,18 @@ func (d *Driver) GraphAddMemsetNode(handle uintptr, deps []uintptr, dst uintptr,
 
 // GraphAddChildGraphNode implements [driver.Driver].
 func (d *Driver) GraphAddChildGraphNode(handle uintptr, deps []uintptr, child uintptr) (uintptr, error) {
-	return d.addNode(&Call{Name: "cuGraphAddChildGraphNode", Graph: handle}, deps, func() (work, error) {
+	return d.addNode(&Call{Name: "cuGraphAddChildGraphNode", Graph: handle, Child: child}, deps, func() (work, error) {
 		g, err := d.graphs.get(child)
 		switch {
 		case err != nil:
 			return work{}, err
 		case child == handle:
 			return work{}, refuse(driver.ErrInvalidValue, "a graph cannot be its own child")
-		case slices.ContainsFunc(d.inFlight, func(o *Call) bool { return o.Graph == child }):
-			return work{}, crashf("it overlaps another call on graph %#x", child)
 		case ownsMemory(g.nodes):
 			return work{}, errOwnsMemory
 		}
-		nodes := g.snapshot()
+		parent, nodes := d.graphs.live[handle], g.snapshot()
+		parent.sources = append(parent.sources, g)
 		return work{kind: driver.NodeGraph, child: nodes, run: func() { runAll(nodes) }}, nil
 	})
 }

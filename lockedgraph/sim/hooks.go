@@ -47,7 +47,12 @@ func addHook[F any](d *Driver, list *[]*F, f F) (stop func()) {
 // Observe calls f on entry to and exit from every driver call that begins before stop
 // is called. f runs on the calling goroutine with no lock held, so perhaps on
 // several at once. While it blocks on entry, the call is in flight.
-func (d *Driver) Observe(f func(Call)) (stop func()) { return addHook(d, &d.hooks.observers, f) }
+func (d *Driver) Observe(f func(Call)) (stop func()) {
+	if f == nil {
+		return func() {}
+	}
+	return addHook(d, &d.hooks.observers, f)
+}
 
 // Inject asks f about every driver call, until stop is called. If f returns an
 // error, usually a [driver.Code], the call fails with it. f runs as an observer does.
@@ -55,7 +60,12 @@ func (d *Driver) Observe(f func(Call)) (stop func()) { return addHook(d, &d.hook
 // A call that fails this way has no effect, with two exceptions. One that destroys,
 // frees, unloads, closes or restores still does so, and cuStreamEndCapture ends the
 // capture and loses its graph.
-func (d *Driver) Inject(f func(Call) error) (stop func()) { return addHook(d, &d.hooks.injectors, f) }
+func (d *Driver) Inject(f func(Call) error) (stop func()) {
+	if f == nil {
+		return func() {}
+	}
+	return addHook(d, &d.hooks.injectors, f)
+}
 
 // FailNext makes the next call with the name, such as "cuGraphLaunch", fail.
 func (d *Driver) FailNext(name string, code driver.Code) (stop func()) {

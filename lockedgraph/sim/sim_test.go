@@ -35,6 +35,7 @@ func second[T any](_ T, err error) error { return err }
 type scene struct {
 	*sim.Driver
 	stream, event, graph, exec uintptr
+	other                      uintptr // a second graph: see withTwoGraphs
 }
 
 func newScene() scene {
@@ -94,6 +95,12 @@ func overlap(s scene, first, second func(scene) error) (err error) {
 	return err
 }
 
+func withTwoGraphs() scene {
+	s := newScene()
+	s.other = must(s.GraphCreate())
+	return s
+}
+
 func TestRacesCrash(t *testing.T) {
 	addNode := func(s scene) error { return second(s.GraphAddEmptyNode(s.graph, nil)) }
 	clone := func(s scene) error { return second(s.GraphClone(s.graph)) }
@@ -106,9 +113,10 @@ func TestRacesCrash(t *testing.T) {
 		first, second func(scene) error
 		crashes       bool
 	}{
-		"two add nodes":            {addNode, addNode, true},
-		"two clone":                {clone, clone, true},
-		"two use different graphs": {clone, func(s scene) error { return second(s.GraphClone(must(s.GraphCreate()))) }, false},
+		"two add nodes":                           {addNode, addNode, true},
+		"add a node while it is embedded":         {func(s scene) error { return second(s.GraphAddChildGraphNode(s.other, nil, s.graph)) }, addNode, true},
+		"two clone":                               {clone, clone, true},
+		"two use different graphs":                {clone, func(s scene) error { return second(s.GraphClone(must(s.GraphCreate()))) }, false},
 		"instantiate during a relative's destroy": {func(s scene) error { return s.GraphExecDestroy(s.exec) }, instantiate, true},
 		"update during launch":                    {launch, func(s scene) error { return s.GraphExecUpdate(s.exec, s.graph) }, true},
 		"destroy during launch":                   {launch, func(s scene) error { return s.StreamDestroy(s.stream) }, true},
@@ -123,30 +131,91 @@ func TestRacesCrash(t *testing.T) {
 		}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := overlap(newScene(), c.first, c.second)
+			err := overlap(withTwoGraphs(), c.first, c.second)
 			if c.crashes {
 				require.ErrorAs(t, err, new(*sim.Crash))
 			} else {
 				require.NoError(t, err)
 			}
-			s := newScene()
+			s := withTwoGraphs()
 			require.NoError(t, c.first(s))
 			assert.NotPanics(t, func() { _ = c.second(s) }, "taking turns never crashes")
 		})
 	}
 }
 
-func TestDestroyingTwoExecutablesAtOnce(t *testing.T) {
-	for _, related := range []bool{true, false} {
-		s := newScene()
-		source := s.graph
-		if !related {
-			source = must(s.GraphCreate())
-		}
-		other := must(s.GraphInstantiate(source))
-		err := overlap(s, func(s scene) error { return s.GraphExecDestroy(s.exec) }, func(s scene) error { return s.GraphExecDestroy(other) })
-		assert.Equal(t, related, errors.As(err, new(*sim.Crash)))
+func TestRelativesCrash(t *testing.T) {
+	type call = func(scene) error
+	destroy := func(graph uintptr) call { return func(s scene) error { return s.GraphDestroy(graph) } }
+	// Each of these prepares a call, given a graph.
+	source := func(_ scene, g uintptr) call { return destroy(g) }
+	clone := func(s scene, g uintptr) call { return destroy(must(s.GraphClone(g))) }
+	parent := func(s scene, g uintptr) call {
+		p := must(s.GraphCreate())
+		must(s.GraphAddChildGraphNode(p, nil, g))
+		return destroy(p)
 	}
+	exec := func(s scene, g uintptr) call {
+		x := must(s.GraphInstantiate(g))
+		return func(s scene) error { return s.GraphExecDestroy(x) }
+	}
+	updatedExec := func(s scene, g uintptr) call {
+		x := must(s.GraphInstantiate(must(s.GraphCreate())))
+		require.NoError(t, s.GraphExecUpdate(x, g))
+		return func(s scene) error { return s.GraphExecDestroy(x) }
+	}
+	launch := func(s scene, g uintptr) call {
+		x := must(s.GraphInstantiate(g))
+		return func(s scene) error { return errors.Join(s.GraphLaunch(x, s.stream), s.StreamSynchronize(s.stream)) }
+	}
+	instantiate := func(_ scene, g uintptr) call { return func(s scene) error { return second(s.GraphInstantiate(g)) } }
+	addNode := func(_ scene, g uintptr) call {
+		return func(s scene) error { return second(s.GraphAddEmptyNode(g, nil)) }
+	}
+
+	for name, c := range map[string]struct {
+		a, b    func(scene, uintptr) call
+		crashes bool
+	}{
+		"executable and instantiation":      {exec, instantiate, true},
+		"executable and source":             {exec, source, true},
+		"two executables":                   {exec, exec, true},
+		"clone and source":                  {clone, source, true},
+		"two clones":                        {clone, clone, true},
+		"two parents":                       {parent, parent, true},
+		"launch and source":                 {launch, source, false},
+		"launch and sibling":                {launch, exec, false},
+		"executable and its update's graph": {updatedExec, source, false},
+		"executable and a new node":         {exec, addNode, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, related := range []bool{true, false} {
+				for _, swapped := range []bool{false, true} {
+					s := newScene()
+					other := s.graph
+					if !related {
+						other = must(s.GraphCreate())
+					}
+					a, b := c.a(s, s.graph), c.b(s, other)
+					if swapped {
+						a, b = b, a
+					}
+					if err := overlap(s, a, b); c.crashes && related {
+						require.ErrorAs(t, err, new(*sim.Crash))
+					} else {
+						require.NoError(t, err)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestNilHooksDoNothing(t *testing.T) {
+	s := newScene()
+	defer s.Observe(nil)()
+	defer s.Inject(nil)()
+	assert.NoError(t, s.CtxSynchronize())
 }
 
 func TestHostFunctionMayNotCall(t *testing.T) {

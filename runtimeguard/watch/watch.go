@@ -56,7 +56,8 @@ type Options struct {
 	// JSON gets each finding as one line of JSON.
 	JSON io.Writer
 	// Handler is called with each finding, on the goroutine that is about to make
-	// the call, so perhaps on several at once. It must not call CUDA.
+	// the call, so perhaps on several at once. It must not call CUDA, and must
+	// return: use t.Error there, not t.Fatal.
 	Handler func(report.Finding)
 	// Halt makes the process exit with status 66 at the first finding, before the
 	// call reaches the driver.
@@ -189,7 +190,7 @@ func (w *Watcher) Findings() []report.Finding {
 // wraps [ErrFindings] if there were any, and [ErrNotWatching] if the GPU turned out
 // to be unusable. It also tells of a finding or a trace that could not be written.
 func (w *Watcher) Stop() error {
-	if w == nil {
+	if w == nil || w.detector == nil {
 		return nil
 	}
 	w.mu.Lock()
@@ -225,7 +226,7 @@ func (w *Watcher) Exit(status int) { os.Exit(w.finish(status)) }
 
 func (w *Watcher) finish(status int) int {
 	err := w.Stop()
-	blind := w == nil || errors.Is(err, ErrNotWatching)
+	blind := w == nil || w.detector == nil || errors.Is(err, ErrNotWatching)
 	if err != nil && !blind {
 		fmt.Fprintf(w.options.Output, "graphvet watch: %v\n", err)
 	}
@@ -251,6 +252,9 @@ func Main(m interface{ Run() int }) {
 // the findings, which also go where the options say. The error tells of a damaged
 // trace; what was found up to that line is returned with it.
 func Replay(r io.Reader, options Options) ([]report.Finding, error) {
+	if r == nil {
+		return nil, errors.New("watch: the trace's reader is nil")
+	}
 	if options.Trace != nil || options.Source != nil {
 		return nil, errors.New("watch: Replay takes neither a Trace nor a Source option")
 	}

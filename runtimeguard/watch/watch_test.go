@@ -203,3 +203,9 @@ func TestImportsNoAnalyzer(t *testing.T) {
 	assert.NotContains(t, string(deps), "x/tools")
 	assert.NotContains(t, string(deps), "graphvet/analyzer")
 }
+
+func TestNilAndZeroArguments(t *testing.T) {
+	require.NoError(t, new(watch.Watcher).Stop())
+	_, err := watch.Replay(nil, watch.Options{})
+	assert.ErrorContains(t, err, "nil")
+}

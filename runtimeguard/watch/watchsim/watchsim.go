@@ -42,7 +42,7 @@ func convert(from sim.Call) *event.Call {
 	c := &event.Call{
 		API: event.Lookup(from.Name), ID: from.Seq, Goroutine: goid.Get(), Thread: from.Thread,
 		Stream: uint64(from.Stream), Event: uint64(from.Event), Graph: uint64(from.Graph), Exec: uint64(from.Exec),
-		Mode: uint32(from.Mode), Flags: uint32(from.Flags), Size: uint64(from.Size), Out: uint64(from.Out),
+		Child: uint64(from.Child), Mode: uint32(from.Mode), Flags: uint32(from.Flags), Size: uint64(from.Size), Out: uint64(from.Out),
 	}
 	for _, addr := range [...]uintptr{from.Addr, from.Src} {
 		if addr != 0 {

@@ -159,6 +159,34 @@ var cases = []struct {
 		defer a.enter("cuGraphAddEmptyNode", call{Graph: pick[uint64](faulty, g1, 0x3000), Out: n1})()
 		b.do("cuGraphAddChildGraphNode", call{Graph: g2, Child: g1, Out: n2})
 	}},
+	{"an executable is destroyed while its graph is instantiated", ruleid.GraphRace, func(a, b actor, faulty bool) {
+		a.instantiate(g1)
+		defer a.enter("cuGraphExecDestroy", call{Exec: x1})()
+		b.do("cuGraphInstantiate", call{Graph: pick[uint64](faulty, g1, g2), Out: x2})
+	}},
+	{"an executable is destroyed while its graph is", ruleid.GraphRace, func(a, b actor, faulty bool) {
+		a.instantiate(g1)
+		a.update() // from g2, which that does not make a relative
+		defer a.enter("cuGraphDestroy", call{Graph: pick[uint64](faulty, g1, g2)})()
+		b.do("cuGraphExecDestroy", call{Exec: x1})
+	}},
+	{"two executables of one graph are destroyed", ruleid.GraphRace, func(a, b actor, faulty bool) {
+		a.instantiate(g1)
+		a.do("cuGraphInstantiate", call{Graph: g1, Out: x2})
+		defer a.enter(pick(faulty, "cuGraphExecDestroy", "cuGraphLaunch"), call{Exec: x1})()
+		b.do("cuGraphExecDestroy", call{Exec: x2})
+	}},
+	{"a clone is destroyed while its source is", ruleid.GraphRace, func(a, b actor, faulty bool) {
+		a.do("cuGraphClone", call{Graph: pick[uint64](faulty, g1, g3), Out: g2})
+		defer a.enter("cuGraphDestroy", call{Graph: g2})()
+		b.do("cuGraphDestroy", call{Graph: g1})
+	}},
+	{"two parents of one graph are destroyed", ruleid.GraphRace, func(a, b actor, faulty bool) {
+		a.do("cuGraphAddChildGraphNode", call{Graph: g1, Child: g3, Out: n1})
+		a.do("cuGraphAddChildGraphNode", call{Graph: g2, Child: pick[uint64](faulty, g3, 0x4000), Out: n2})
+		defer a.enter("cuGraphDestroy", call{Graph: g1})()
+		b.do("cuGraphDestroy", call{Graph: g2})
+	}},
 	{"a handle value is recycled before its destroy has returned", ruleid.UseAfterDestroy, func(a, b actor, faulty bool) {
 		exit := a.enter("cuGraphDestroy", call{Graph: g1})
 		b.do("cuGraphCreate", call{Out: pick[uint64](faulty, g2, g1)})

@@ -170,6 +170,14 @@ func overlapping(c *event.Call, other *event.API, kind string) fault {
 	}
 }
 
+func relatives(c *event.Call, other *event.API) fault {
+	return fault{
+		ruleid.GraphRace,
+		fmt.Sprintf("%s overlaps %s on a relative; the driver links a graph to its executables, clones and parents without a lock, and can crash", c.API.Name, other.Name),
+		"use one lock for a graph and all that is made from it, around instantiating and destroying",
+	}
+}
+
 func usedAfterDestroy(c *event.Call, kind string) fault {
 	return fault{
 		ruleid.UseAfterDestroy,

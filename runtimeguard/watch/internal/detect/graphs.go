@@ -17,14 +17,16 @@ type use struct {
 }
 
 type graph struct {
-	uses  []use
-	nodes map[uint64]struct{}
+	uses    []use
+	nodes   map[uint64]struct{}
+	sources []*life // the graphs that it was cloned from or embeds
 }
 
 type exec struct {
 	uses    []use
 	checked uint64 // memory.frees when all of uses was last found alive
 	updates []update
+	sources []*life // the graph that it was instantiated from
 }
 
 // update is a goroutine's change to an executable that it has not launched since.
@@ -77,17 +79,18 @@ func without(uses []use, node uint64) []use {
 // changed takes in a successful call on a graph or an executable.
 func (d *Detector) changed(c *event.Call) {
 	var uses []use
+	var source *life
 	g := d.graphs.objects[c.Graph]
 	if g != nil {
-		uses = slices.Clip(g.state.uses)
+		uses, source = slices.Clip(g.state.uses), &g.life
 	}
 	switch op := c.API.Op; {
 	case op == cudaapi.GraphCreate:
 		d.graphs.create(c.Out)
 	case op == cudaapi.GraphClone:
-		d.graphs.create(c.Out).state.uses = renamed(uses, 0)
+		d.graphs.create(c.Out).state = graph{uses: renamed(uses, 0), sources: known(source)}
 	case op == cudaapi.Instantiate:
-		d.execs.create(c.Out).state.uses = uses
+		d.execs.create(c.Out).state = exec{uses: uses, sources: known(source)}
 	case op == cudaapi.ExecUpdate:
 		d.updated(c, uses)
 	case c.API.Trait == event.AddsNode && g != nil && g.destroyed == nil:
@@ -96,9 +99,19 @@ func (d *Detector) changed(c *event.Call) {
 		}
 		g.state.nodes[c.Out], d.nodes[c.Out] = struct{}{}, g
 		g.state.uses = d.appendUses(g.state.uses, c, c.Out)
+		if child := d.graphs.objects[c.Child]; child != nil {
+			g.state.sources = append(g.state.sources, &child.life)
+		}
 	case c.API.Trait == event.SetsMemory || c.API.Trait == event.DropsNode:
 		d.nodeChanged(c)
 	}
+}
+
+func known(l *life) []*life {
+	if l == nil {
+		return nil
+	}
+	return []*life{l}
 }
 
 func (d *Detector) nodeChanged(c *event.Call) {

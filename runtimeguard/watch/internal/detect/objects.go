@@ -2,7 +2,6 @@ package detect
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
@@ -145,74 +144,4 @@ func (d *Detector) lent(handle uint64) {
 			d.graphs.create(h)
 		}
 	}
-}
-
-// flight is a call that has entered and not yet returned.
-type flight struct {
-	side             // its stack may be nil
-	objects [3]*life // those that it needs to itself
-	freeing *allocation
-}
-
-// takeOff notes a call that must not overlap others, and reports those that it does.
-func (d *Detector) takeOff(c *event.Call) bool {
-	var objects [3]*life
-	switch c.API.Op {
-	case cudaapi.BeginCapture, cudaapi.EndCapture, cudaapi.CaptureInfo:
-		if c.Stream > cudaapi.StreamPerThread {
-			objects[0] = &d.streams.adopt(c.Stream).life
-		}
-	default:
-		if c.Exec != 0 {
-			objects[0] = &d.execs.adopt(c.Exec).life
-		}
-		if g := d.graphOf(c); g != nil {
-			objects[1] = &g.life
-		}
-		if c.Child != 0 {
-			objects[2] = &d.graphs.adopt(c.Child).life
-		}
-	}
-	if objects == [3]*life{} {
-		return false
-	}
-	for i := range d.flights {
-		for _, l := range objects {
-			if f := &d.flights[i]; l != nil && slices.Contains(f.objects[:], l) && f.who != whoOf(c) {
-				d.overlap(c, f, l)
-			}
-		}
-	}
-	if d.contended {
-		c.Stack()
-	}
-	d.flights = append(d.flights, flight{side: side{c.API, c.ID, whoOf(c), c.Recorded}, objects: objects})
-	return true
-}
-
-func (d *Detector) overlap(c *event.Call, f *flight, l *life) {
-	fault := overlapping(c, f.api, l.kind)
-	if l.kind == d.streams.kind {
-		if (c.API.Op == cudaapi.CaptureInfo) == (f.api.Op == cudaapi.CaptureInfo) {
-			return // two readers, or two writers, which the capture rules report
-		}
-		fault = infoRace(c, f.api)
-	}
-	d.contended = true
-	if f.stack == nil {
-		// That goroutine is still inside its call, because its exit needs d.mu.
-		f.stack = event.Of(f.goroutine)
-	}
-	d.report(fault, l.String(), sideOf(c).as("Call"), f.as("Call still in progress"))
-}
-
-// land removes and returns the call's flight, if it has one.
-func (d *Detector) land(c *event.Call) flight {
-	for i := range d.flights {
-		if f := d.flights[i]; f.id == c.ID {
-			d.flights = slices.Delete(d.flights, i, i+1)
-			return f
-		}
-	}
-	return flight{}
 }
