@@ -9,15 +9,18 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/graphvet/graphvet/internal/ruleid"
+	"github.com/graphvet/graphvet/runtimeguard"
 )
 
-// DefaultCacheBudget is the budget of a [CacheConfig] that names none: 128 MiB.
-const DefaultCacheBudget = 128 << 20
+const defaultCacheBudget = 128 << 20
 
 // CacheConfig configures a [Cache]. The zero value is the defaults.
 type CacheConfig struct {
-	// Budget is how many bytes of each device's memory the executables may take.
-	// The driver does not tell their size, so it is estimated from their nodes.
+	// Budget is how many bytes of each device's memory the executables may take,
+	// 128 MiB by default. The driver does not tell their size, so it is estimated
+	// from their nodes.
 	Budget int64
 	// UpdateBusy lets a lookup update an executable whose last launch has not
 	// ended, which the driver allows: the update affects only later launches. A
@@ -66,7 +69,7 @@ func NewCache(config CacheConfig) (*Cache, error) {
 
 // Run captures body on s as [Stream.CaptureGraph] does, and launches the result
 // there through the cache.
-func (c *Cache) Run(ctx context.Context, s *Stream, policy CachePolicy, body func(*Capture) error, opts ...CaptureOption) error {
+func (c *Cache) Run(ctx context.Context, s *Stream, policy CachePolicy, body func(*Capture) error, opts ...CaptureOption) (err error) {
 	if err := c.check(policy); err != nil {
 		return err
 	}
@@ -74,7 +77,8 @@ func (c *Cache) Run(ctx context.Context, s *Stream, policy CachePolicy, body fun
 	if err != nil {
 		return err
 	}
-	return errors.Join(c.Launch(g, s, policy), g.Close())
+	defer func() { err = errors.Join(err, g.Close()) }() // a violation's handler may panic
+	return c.Launch(g, s, policy)
 }
 
 // Launch is [Cache.Acquire] and [Lease.Launch]. The caller still owns g.
@@ -90,7 +94,7 @@ func (c *Cache) Launch(g *Graph, s *Stream, policy CachePolicy) error {
 // then be changed or closed.
 //
 // An update that the driver refuses is a miss. Any other failure is returned, and
-// is counted as neither a hit nor a miss.
+// is counted as neither a hit nor a miss. Inside a capture it fails with [ErrInCapture].
 func (c *Cache) Acquire(g *Graph, s *Stream, policy CachePolicy) (*Lease, error) {
 	l := new(Lease)
 	if err := c.acquire(l, g, s, policy); err != nil {
@@ -119,6 +123,10 @@ func (c *Cache) acquire(l *Lease, g *Graph, s *Stream, policy CachePolicy) error
 	}
 	if s.closed.Load() {
 		return s.guarded.Submit(func(uintptr) error { return ErrClosed }) // for its report
+	}
+	if body := runtimeguard.Current(); body != nil {
+		return d.refuse(ruleid.CaptureUnsafe, ErrInCapture, "cache lookup", body.Began(),
+			"inside a capture, where nothing can be launched: queue the graph's work itself, or add the graph with AddGraph")
 	}
 	if err := d.enter(); err != nil {
 		return err

@@ -11,43 +11,6 @@ import (
 	"github.com/graphvet/graphvet/lockedgraph"
 )
 
-// rival is one side of a comparison. It makes one round, and times what counts.
-type rival struct {
-	name  string
-	round func(timed func(func() error))
-}
-
-// contest lets the rivals take turns. It reports each one's median round, per
-// operation, and how many times faster than the first each of the others is.
-func contest(b *testing.B, opsPerRound int, rivals ...rival) {
-	rounds := make([][]time.Duration, len(rivals))
-	for b.Loop() {
-		for i, c := range rivals {
-			var total time.Duration
-			c.round(func(fn func() error) {
-				start := time.Now()
-				err := fn()
-				total += time.Since(start)
-				if err != nil {
-					b.Fatal(err)
-				}
-			})
-			rounds[i] = append(rounds[i], total)
-		}
-	}
-	median := func(i int) float64 {
-		slices.Sort(rounds[i])
-		return float64(rounds[i][len(rounds[i])/2]) / float64(opsPerRound)
-	}
-	b.ReportMetric(0, "ns/op")
-	for i, c := range rivals {
-		b.ReportMetric(median(i)/1000, c.name+"-us")
-		if i > 0 {
-			b.ReportMetric(median(0)/median(i), c.name+"-speedup")
-		}
-	}
-}
-
 func benchCache(b *testing.B, config lockedgraph.CacheConfig) *cacheRig {
 	return withCache(newRig(b, gputest.GPU(b)), config)
 }
@@ -70,7 +33,9 @@ func BenchmarkCacheFourStreams(b *testing.B) {
 }
 
 // BenchmarkCacheHit is the host's time from a freshly captured graph of 64 kernels
-// to its launch being queued, or only to an executable that is ready.
+// to its launch being queued, or only to an executable that is ready. The rival
+// "driver" is the least that any cache could do: the bare update and launch. After a
+// Do, the cache has to ask the driver for the topology.
 func BenchmarkCacheHit(b *testing.B) {
 	for _, changed := range []int{0, 8, 64} {
 		for _, until := range []string{"launch", "ready"} {
@@ -96,16 +61,32 @@ func BenchmarkCacheHit(b *testing.B) {
 						r.ok(fn())
 					}
 				}
+				raw := newBare(r.rig)
+				exec, err := raw.capture()
+				r.ok(err)
+				defer func() { r.ok(r.drv.GraphExecDestroy(exec)) }()
+				hit := func(cache *lockedgraph.Cache, lent bool) func(func(func() error)) {
+					return fresh(func(g *lockedgraph.Graph, timed func(func() error)) {
+						if lent {
+							r.ok(g.Do(func(uintptr) error { return nil }))
+						}
+						var l *lockedgraph.Lease
+						timed(func() (err error) { l, err = cache.Acquire(g, r.s, lockedgraph.CacheAlways); return err })
+						launch(timed, l.Launch)
+					})
+				}
 				contest(b, 1, rival{"instantiate", fresh(func(g *lockedgraph.Graph, timed func(func() error)) {
 					var x *lockedgraph.Exec
 					timed(func() (err error) { x, err = g.Instantiate(); return err })
 					launch(timed, func() error { return x.Launch(r.s) })
 					r.ok(r.s.Synchronize())
 					timed(x.Close)
-				})}, rival{"hit", fresh(func(g *lockedgraph.Graph, timed func(func() error)) {
-					var l *lockedgraph.Lease
-					timed(func() (err error) { l, err = r.cache.Acquire(g, r.s, lockedgraph.CacheAlways); return err })
-					launch(timed, l.Launch)
+				})}, rival{"hit", hit(r.cache, false)}, rival{"hit-after-Do", hit(new(lockedgraph.Cache), true)}, rival{"driver", fresh(func(g *lockedgraph.Graph, timed func(func() error)) {
+					r.ok(g.Do(func(graph uintptr) error {
+						timed(func() error { return r.drv.GraphExecUpdate(exec, graph) })
+						launch(timed, func() error { return r.drv.GraphLaunch(exec, raw.stream) })
+						return r.drv.StreamSynchronize(raw.stream)
+					}))
 				})})
 			})
 		}
@@ -140,6 +121,7 @@ func BenchmarkCachePipelined(b *testing.B) {
 
 // BenchmarkCacheLookup is a hit without its launch, in a cache of 100 entries and in
 // one of 10,000. The large one is asked for 100 of its entries, and for all in turn.
+// The "driver" rivals make the same updates with no cache.
 func BenchmarkCacheLookup(b *testing.B) {
 	const shapes, perRound = 10, 10_000
 	small := benchCache(b, lockedgraph.CacheConfig{Budget: 1 << 40})
@@ -162,6 +144,36 @@ func BenchmarkCacheLookup(b *testing.B) {
 		r.ok(round())
 		return func(timed func(func() error)) { timed(round) }
 	}
-	contest(b, perRound, rival{"100", lookups(small, 100)},
-		rival{"100-of-10000", lookups(large, 100)}, rival{"10000", lookups(large, 10_000)})
+	updates := bareUpdates(small.rig, shapes, 10_000)
+	medians(b, perRound, []rival{
+		{"100", lookups(small, 100)}, {"100-of-10000", lookups(large, 100)}, {"10000", lookups(large, 10_000)},
+		{"driver-100", updates(100)}, {"driver-10000", updates(10_000)},
+	})
+}
+
+// bareUpdates makes n executables, of chains of 1 to shapes kernels. A round is n
+// updates, of the first inUse of them in turn.
+func bareUpdates(r *rig, shapes, n int) func(inUse int) func(func(func() error)) {
+	raw, graphs, execs := newBare(r), make([]uintptr, shapes), make([]uintptr, n)
+	r.ok(repeat(shapes, func(i int) (err error) {
+		graphs[i], err = raw.record(func(stream uintptr) error {
+			return repeat(i+1, func(int) error { return r.drv.LaunchKernel(raw.kernel, stream) })
+		})
+		return err
+	}))
+	r.ok(repeat(n, func(i int) (err error) {
+		execs[i], err = r.drv.GraphInstantiate(graphs[i%shapes])
+		return err
+	}))
+	r.Cleanup(func() {
+		r.ok(repeat(n, func(i int) error { return r.drv.GraphExecDestroy(execs[i]) }))
+		r.ok(repeat(shapes, func(i int) error { return r.drv.GraphDestroy(graphs[i]) }))
+	})
+	return func(inUse int) func(func(func() error)) {
+		return func(timed func(func() error)) {
+			timed(func() error {
+				return repeat(n, func(i int) error { return r.drv.GraphExecUpdate(execs[i%inUse], graphs[i%shapes]) })
+			})
+		}
+	}
 }

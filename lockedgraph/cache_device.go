@@ -58,14 +58,11 @@ type cacheEntry struct {
 	doomed bool
 }
 
-// cacheChild sorts last, so a closing device has closed its streams by then.
-const cacheChild childKind = 200
-
 var lastDeviceCache atomic.Uintptr
 
 func newDeviceCache(c *Cache, d *Device) *deviceCache {
 	return &deviceCache{
-		cache: c, dev: d, key: childKey{cacheChild, lastDeviceCache.Add(1)}, budget: cmp.Or(c.config.Budget, DefaultCacheBudget),
+		cache: c, dev: d, key: childKey{cacheChild, lastDeviceCache.Add(1)}, budget: cmp.Or(c.config.Budget, defaultCacheBudget),
 		lanes: map[uint64]*cacheLane{}, topologies: map[topology]int{},
 	}
 }

@@ -202,7 +202,7 @@ func faultAtEachCall(t *testing.T, prepare func(r *rig) (scenario func())) {
 		stop()
 		_ = r.dev.Close() // which tells of a fault that had no caller
 		require.NoError(t, s.Leaks(), "with a fault at call %d", n)
-		require.False(t, threadIsPinned())
+		require.False(t, gputest.ThreadIsPinned())
 	}
 }
 

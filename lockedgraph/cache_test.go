@@ -156,6 +156,31 @@ func TestCacheTellsTopologiesApart(t *testing.T) {
 	})
 }
 
+// The cache knows a chain of Stream.Launch without asking the driver.
+func TestCacheKnowsAChainHoweverItWasMade(t *testing.T) {
+	eachCache(t, lockedgraph.CacheConfig{}, func(t *testing.T, r *cacheRig) {
+		hits := func(g *lockedgraph.Graph) bool {
+			l, err := r.cache.Acquire(g, r.s, lockedgraph.CacheAlways)
+			r.ok(errors.Join(err, l.Release()))
+			return l.Hit()
+		}
+		g := r.graph(r.ones(5)...)
+		assert.False(t, hits(g))
+		clone, err := g.Clone()
+		r.ok(err)
+		assert.True(t, hits(clone))
+		r.ok(errOf(g.AddEmpty()))
+		assert.False(t, hits(g))
+
+		filled, err := r.s.CaptureGraph(r.ctx, func(c *lockedgraph.Capture) error {
+			return errors.Join(launches(r.ones(5)...)(c), r.s.Fill(r.sum, 0))
+		})
+		r.ok(err)
+		assert.False(t, hits(filled))
+		assert.Equal(t, lockedgraph.CacheMisses{NewTopology: 3}, r.cache.Stats().Misses)
+	})
+}
+
 func TestCacheAndBusyEntries(t *testing.T) {
 	for updateBusy, want := range map[bool]cacheStats{
 		false: {Hits: 1, Misses: cacheMisses{NewTopology: 1, Busy: 4}, Updates: 1, Entries: 5},
@@ -382,6 +407,7 @@ func TestCacheErrorsAreNotMisses(t *testing.T) {
 					r.settled(r.s, 1)
 				}
 				g, before := r.graph(r.ones(1)...), r.counted().Misses
+				r.ok(g.Do(lentNothing)) // so that the driver is asked for the topology
 				r.sim.FailNext(call, driver.ErrOutOfMemory)
 				require.ErrorIs(t, r.cache.Launch(g, r.s, lockedgraph.CacheAlways), driver.ErrOutOfMemory)
 				assert.Equal(t, before, r.counted().Misses)
@@ -446,9 +472,10 @@ func TestCacheMisuse(t *testing.T) {
 func TestCacheSurvivesAPanickingHandler(t *testing.T) {
 	onSim(t, func(t *testing.T, plain *rig) {
 		r := withCache(plain, lockedgraph.CacheConfig{})
-		g := r.graph(r.ones(1)...)
+		l, err := r.cache.Acquire(r.graph(r.ones(1)...), r.s, lockedgraph.CacheAlways)
+		r.ok(err)
 		assert.Panics(t, func() {
-			_, _ = r.s.CaptureGraph(r.ctx, func(*lockedgraph.Capture) error { return r.cache.Launch(g, r.s, lockedgraph.CacheAlways) })
+			_, _ = r.s.CaptureGraph(r.ctx, func(*lockedgraph.Capture) error { return l.Launch() })
 		})
 		assert.True(t, r.settled(r.s, 1), "the lease was given back")
 	}, lockedgraph.OnViolation(runtimeguard.Panic))

@@ -24,6 +24,9 @@ type topologyReader struct {
 var topologyReaders = sync.Pool{New: func() any { return &topologyReader{positions: map[uintptr]int{}} }}
 
 func (g *Graph) topology() (topology, error) {
+	if n := g.chain.Load(); n > 0 {
+		return chainOf(int(n)), nil
+	}
 	r := topologyReaders.Get().(*topologyReader)
 	defer topologyReaders.Put(r)
 	if err := g.use(func(raw uintptr) (err error) {
@@ -35,13 +38,28 @@ func (g *Graph) topology() (topology, error) {
 		return topology{}, err
 	}
 	clear(r.positions)
-	t := topology{nodes: len(r.nodes), edges: len(r.from)}
+	t := topology{nodes: len(r.nodes)}
 	var from, to int
 	for i := range r.from {
 		from, to = r.position(r.from[i], from), r.position(r.to[i], to)
-		t.hash += scramble(uint64(from)<<32 | uint64(to)) // a sum, as edges come in no promised order
+		t.link(from, to)
 	}
 	return t, nil
+}
+
+// chainOf is the topology of n nodes that run one after another.
+func chainOf(n int) topology {
+	t := topology{nodes: n}
+	for i := range n - 1 {
+		t.link(i, i+1)
+	}
+	return t
+}
+
+// link adds an edge. The hash is a sum, as edges come in no promised order.
+func (t *topology) link(from, to int) {
+	t.edges++
+	t.hash += scramble(uint64(from)<<32 | uint64(to))
 }
 
 // position finds a node. In a chain it is the one after the previous edge's.

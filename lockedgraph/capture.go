@@ -72,8 +72,11 @@ type Capture struct {
 	events   []uintptr // taken from the device for this capture; the first is for links
 	recorded map[*Event]recordedEvent
 
-	hasKernel bool    // so the driver need not be asked whether the graph is empty
-	result    uintptr // the graph, once the capture has ended
+	// These spare the driver questions about the graph.
+	kernels int  // how many Stream.Launch has recorded
+	mixed   bool // something else may have been recorded, or a stream forked
+
+	result uintptr // the graph, once the capture has ended
 }
 
 // WithCapture records the work that body queues, and returns it as an executable.
@@ -103,7 +106,9 @@ func (s *Stream) CaptureGraph(ctx context.Context, body func(*Capture) error, op
 	err = s.capture(ctx, body, opts, func(c *Capture, _ *runtimeguard.Graph) (err error) {
 		held := c.held
 		c.held = nil
-		graph, err = s.dev.addGraph(c.result, held, false)
+		if graph, err = s.dev.addGraph(c.result, held, false); err == nil && !c.mixed {
+			graph.chain.Store(int64(c.kernels))
+		}
 		return err
 	})
 	return graph, err
@@ -116,6 +121,9 @@ func (s *Stream) capture(ctx context.Context, body func(*Capture) error, opts []
 	}
 	if body == nil {
 		return errNilFunc
+	}
+	if ctx == nil {
+		return errNilContext
 	}
 	d := s.dev
 	if err := d.enter(); err != nil {
@@ -162,7 +170,7 @@ func (c *Capture) end(stream uintptr) (graph uintptr, err error) {
 
 // checkNotEmpty needs no lock, since nobody else knows of the graph yet.
 func (c *Capture) checkNotEmpty() error {
-	if c.hasKernel {
+	if c.kernels > 0 {
 		return nil
 	}
 	nodes, err := c.stream.dev.drv.GraphGetNodes(c.result, nil)
@@ -185,10 +193,20 @@ func (c *Capture) finish(succeeded bool) {
 }
 
 // Context is cancelled when the watchdog fires, and when the capture ends.
-func (c *Capture) Context() context.Context { return c.guarded.Context() }
+func (c *Capture) Context() context.Context {
+	if c == nil {
+		c = new(Capture)
+	}
+	return c.guarded.Context()
+}
 
 // Stream returns the capturing stream. Work that the body queues on it is recorded.
-func (c *Capture) Stream() *Stream { return c.stream }
+func (c *Capture) Stream() *Stream {
+	if c == nil {
+		return nil
+	}
+	return c.stream
+}
 
 // Do is [Stream.Do] on the capturing stream.
 func (c *Capture) Do(fn func(stream uintptr) error) error {

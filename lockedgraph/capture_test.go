@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/graphvet/graphvet/internal/gputest"
 	"github.com/graphvet/graphvet/lockedgraph"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/lockedgraph/sim"
@@ -23,7 +24,7 @@ func TestCaptureRunsNothingUntilLaunched(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig, mode lockedgraph.CaptureOption) {
 		cell := r.cell()
 		x, err := r.s.WithCapture(r.ctx, func(c *lockedgraph.Capture) error {
-			assert.True(t, threadIsPinned())
+			assert.True(t, gputest.ThreadIsPinned())
 			assert.Equal(t, runtimeguard.Capturing, r.s.Probe())
 			return launches(r.digit(cell, 1), r.digit(cell, 2))(c)
 		}, mode)
@@ -64,7 +65,7 @@ func TestFailedBodyLeavesStreamsClean(t *testing.T) {
 				go func() {
 					var err error
 					defer func() {
-						assert.False(t, threadIsPinned())
+						assert.False(t, gputest.ThreadIsPinned())
 						if p := recover(); p != nil {
 							outcome <- p
 						} else {

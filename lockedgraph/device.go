@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -44,14 +45,16 @@ func OnViolation(h runtimeguard.Handler) Option { return func(d *Device) { d.han
 
 // Open opens the driver. Its error says why if there is no usable one.
 func Open(drv driver.Driver, opts ...Option) (*Device, error) {
-	if drv == nil {
+	if v := reflect.ValueOf(drv); drv == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, invalid("the driver is nil")
 	}
 	d := &Device{drv: drv, children: map[childKey]child{}}
 	d.retired.L = &d.mu
 	d.refs.Store(1)
 	for _, opt := range opts {
-		opt(d)
+		if opt != nil {
+			opt(d)
+		}
 	}
 	var err error
 	if d.guard, err = runtimeguard.New(d.binding(), runtimeguard.TakeTurns(), runtimeguard.OnViolation(d.report)); err != nil {
@@ -128,6 +131,9 @@ func (d *Device) Defer(fn func()) {
 
 // outside runs fn behind the gate, on a device that is open.
 func (d *Device) outside(ctx context.Context, call string, fn func() error) error {
+	if ctx == nil {
+		return errNilContext
+	}
 	if err := d.enter(); err != nil {
 		return err
 	}

@@ -125,7 +125,7 @@ func TestContextIsCurrentInEveryCallback(t *testing.T) {
 		check := func() error {
 			calls++
 			assert.True(t, r.sim.IsCurrent())
-			assert.True(t, threadIsPinned())
+			assert.True(t, gputest.ThreadIsPinned())
 			return nil
 		}
 		lend := func(uintptr) error { return check() }

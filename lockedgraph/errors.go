@@ -42,7 +42,10 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalidArgument, fmt.Sprintf(format, args...))
 }
 
-var errNilFunc = invalid("the function is nil")
+var (
+	errNilFunc    = invalid("the function is nil")
+	errNilContext = invalid("the context is nil")
+)
 
 // site is where a goroutine did something that a later report may need.
 type site struct {

@@ -2,6 +2,7 @@ package lockedgraph
 
 import (
 	"context"
+	"maps"
 
 	"github.com/graphvet/graphvet/runtimeguard"
 )
@@ -113,7 +114,9 @@ func (x *Exec) update(exec, graph uintptr, g *Graph) error {
 	if err := x.dev.drv.GraphExecUpdate(exec, graph); err != nil {
 		return err
 	}
-	x.hold(g.held)
+	if x.pins || !maps.Equal(x.held, g.held) { // most updates change only numbers
+		x.hold(g.held)
+	}
 	return nil
 }
 

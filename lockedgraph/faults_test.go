@@ -136,7 +136,7 @@ func TestFaultAtEachDriverCall(t *testing.T) {
 				assert.EqualValues(t, 1212123, got, where)
 			}
 			assert.Zero(t, hooks, where)
-			assert.False(t, threadIsPinned(), where)
+			assert.False(t, gputest.ThreadIsPinned(), where)
 			assert.False(t, s.IsCurrent(), where)
 			require.NoError(t, errors.Join(s.StreamSynchronize(stream), s.StreamDestroy(stream), s.GraphDestroy(graph)), where)
 			assert.NoError(t, s.Leaks(), where)

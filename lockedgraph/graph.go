@@ -3,6 +3,7 @@ package lockedgraph
 import (
 	"context"
 	"io"
+	"sync/atomic"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/runtimeguard"
@@ -14,6 +15,8 @@ type Graph struct {
 	object
 	guarded *runtimeguard.Graph
 	held    holdings // under the graph's lock: what its nodes use
+
+	chain atomic.Int64 // its length, while it is known to be one chain of nodes; else 0
 }
 
 // NewGraph makes an empty graph.
@@ -69,6 +72,14 @@ func (g *Graph) use(fn func(raw uintptr) error) error {
 	return g.guarded.Use(fn)
 }
 
+// change is use for a call that may add or remove nodes or edges.
+func (g *Graph) change(fn func(raw uintptr) error) error {
+	return g.use(func(raw uintptr) error {
+		g.chain.Store(0)
+		return fn(raw)
+	})
+}
+
 // Do lends the raw handle to fn, for calls that this package does not wrap. fn has
 // the graph to itself, and the device's context is current on its thread. It must
 // not keep the handle.
@@ -76,7 +87,7 @@ func (g *Graph) Do(fn func(graph uintptr) error) error {
 	if fn == nil {
 		return errNilFunc
 	}
-	return g.use(func(raw uintptr) error { return g.dev.current(func() error { return fn(raw) }) })
+	return g.change(func(raw uintptr) error { return g.dev.current(func() error { return fn(raw) }) })
 }
 
 // Keep is [Capture.Keep] for nodes that are added within [Graph.Do].

@@ -166,7 +166,7 @@ func (b *HostBuffer) Slice(offset, size int) Region { return b.region().slice(of
 func (b *HostBuffer) Close() error { return b.region().owner.Close() }
 
 func regionOf(m Memory) Region {
-	if m == nil {
+	if p, isPointer := m.(*Region); m == nil || isPointer && p == nil {
 		return Region{err: invalid("the memory is nil")}
 	}
 	r := m.region()

@@ -24,7 +24,7 @@ func (g *Graph) add(kind driver.NodeType, after []Node, fn func(graph uintptr, d
 		}
 		deps[i] = dep.raw
 	}
-	err = g.use(func(graph uintptr) error {
+	err = g.change(func(graph uintptr) error {
 		held := holdings{}
 		defer held.release()
 		raw, err := fn(graph, deps, held)

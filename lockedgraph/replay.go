@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
+	"github.com/graphvet/graphvet/internal/arbiter"
 	"github.com/graphvet/graphvet/internal/goid"
 	"github.com/graphvet/graphvet/internal/ruleid"
 	"github.com/graphvet/graphvet/runtimeguard"
@@ -66,8 +66,7 @@ const (
 type Replayer[K comparable] struct {
 	config ReplayConfig
 	parts  []Part[K]
-	turn   chan struct{} // holds a token during a call
-	runner atomic.Uint64 // that call's goroutine
+	turn   arbiter.Lock // held during a call
 
 	mu      sync.Mutex
 	running bool
@@ -104,7 +103,7 @@ func NewReplayer[K comparable](config ReplayConfig, parts ...Part[K]) (*Replayer
 		return nil, err
 	}
 	config.MaxKeys, config.Capture = cmp.Or(config.MaxKeys, defaultMaxKeys), slices.Clone(config.Capture)
-	r := &Replayer[K]{config: config, parts: slices.Clone(parts), turn: make(chan struct{}, 1), sets: map[replayKey[K]]*replaySet{}}
+	r := &Replayer[K]{config: config, parts: slices.Clone(parts), sets: map[replayKey[K]]*replaySet{}}
 	for i := range r.parts {
 		p := &r.parts[i]
 		if p.Name = cmp.Or(p.Name, fmt.Sprint("#", i)); p.Run == nil {
@@ -142,14 +141,17 @@ func (r *Replayer[K]) debug(ctx context.Context, message string, args ...any) {
 // that error. A capture that fails is no error. Inside a capture Run is refused
 // with [ErrInCapture], since that graph would leave out the hooks.
 func (r *Replayer[K]) Run(ctx context.Context, s *Stream, key K) error {
-	if r == nil || r.turn == nil {
+	if r == nil || r.parts == nil {
 		return invalid("the replayer is nil, or did not come from NewReplayer")
 	}
 	if err := s.check(); err != nil {
 		return err
 	}
-	if other := key; other != key {
-		return invalid("the key %v is not equal to itself", key)
+	if ctx == nil {
+		return errNilContext
+	}
+	if !equalsItself(key) {
+		return invalid("the key %v is not equal to itself, or cannot be compared", key)
 	}
 	if body := runtimeguard.Current(); body != nil {
 		return s.dev.refuse(ruleid.CaptureUnsafe, ErrInCapture, "replay", body.Began(),
@@ -167,30 +169,42 @@ func (r *Replayer[K]) Run(ctx context.Context, s *Stream, key K) error {
 	return nil
 }
 
+// equalsItself is false for a NaN, and for an interface that holds a slice or the like.
+func equalsItself[K comparable](key K) (equal bool) {
+	defer func() { _ = recover() }()
+	other := key
+	return other == key
+}
+
 var errReplayerClosed = fmt.Errorf("lockedgraph: the replayer is closed: %w", ErrClosed)
 
 // begin takes the turn.
 func (r *Replayer[K]) begin(ctx context.Context) error {
 	me := goid.Get()
-	if r.runner.Load() == me {
+	if r.turn.Holder().G == me {
 		return fmt.Errorf("lockedgraph: a part called its own replayer's Run: %w", runtimeguard.ErrDeadlock)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	select {
-	case r.turn <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
+	if !r.turn.Try(me, 0) {
+		// Patiently, since a part that trips the watchdog is no error for the next call.
+		err := r.turn.LockPatiently(ctx, me)
+		if cycle, ok := errors.AsType[*arbiter.Deadlock](err); ok {
+			return fmt.Errorf("lockedgraph: the replayer's call in progress, on goroutine %d, waits for something that this goroutine holds: %w",
+				cycle.With, runtimeguard.ErrDeadlock)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		<-r.turn
+		r.turn.Unlock()
 		return errReplayerClosed
 	}
 	r.running = true
-	r.runner.Store(me)
 	return nil
 }
 
@@ -199,8 +213,7 @@ func (r *Replayer[K]) end(d *Device) {
 	r.running = false
 	retired := r.takeRetired()
 	r.mu.Unlock()
-	r.runner.Store(0)
-	<-r.turn
+	r.turn.Unlock()
 	d.noteFreeError(closeSets(retired))
 }
 

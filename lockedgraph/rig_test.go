@@ -1,7 +1,6 @@
 package lockedgraph_test
 
 import (
-	"bytes"
 	"context"
 	"runtime"
 	"sync"
@@ -57,19 +56,13 @@ func each(t *testing.T, test func(t *testing.T, r *rig)) {
 			}
 		})
 		test(t, newRig(t, drv))
-		assert.False(t, threadIsPinned())
+		assert.False(t, gputest.ThreadIsPinned())
 	})
 }
 
 // onSim runs test on the simulator with a fake clock. It fails if a goroutine is left.
 func onSim(t *testing.T, test func(t *testing.T, r *rig), opts ...lockedgraph.Option) {
 	synctest.Test(t, func(t *testing.T) { test(t, newRig(t, gputest.Sim(t), opts...)) })
-}
-
-func threadIsPinned() bool {
-	buf := make([]byte, 256)
-	header, _, _ := bytes.Cut(buf[:runtime.Stack(buf, false)], []byte("\n"))
-	return bytes.Contains(header, []byte("locked to thread"))
 }
 
 // violation checks that err is a violation of this rule and kind.

@@ -125,6 +125,9 @@ func (s *Stream) submit(action string, fn func(raw uintptr, c *Capture) error) e
 		if err != nil {
 			return err
 		}
+		if c != nil {
+			c.mixed = true
+		}
 		return fn(raw, c)
 	})
 }
@@ -194,7 +197,7 @@ func (s *Stream) Launch(k Kernel) error {
 		}
 		s.args = launch.Args
 		if err = s.dev.drv.LaunchKernel(launch, raw); err == nil && c != nil {
-			c.hasKernel = true
+			c.kernels++
 		}
 		return err
 	})
@@ -244,6 +247,7 @@ func (s *Stream) Fill(dst Memory, value byte) error {
 
 // Call queues a call of fn, on a thread of the driver's. The stream's later work
 // waits for it. fn must not call CUDA: this package refuses with [ErrInHostFunc].
+// It must return: on a driver's thread, a panic or [runtime.Goexit] ends the process.
 func (s *Stream) Call(fn func()) error {
 	if fn == nil {
 		return errNilFunc

@@ -14,13 +14,7 @@ func cudaCall(uintptr) error { return nil }
 
 // BenchmarkSubmit wraps a call that does nothing, so what is left is the guard.
 func BenchmarkSubmit(b *testing.B) {
-	guard, err := runtimeguard.New(runtimeguard.Binding{
-		BeginCapture: func(uintptr, runtimeguard.Mode) error { return nil },
-		EndCapture:   func(uintptr) (uintptr, error) { return 0x30, nil },
-		IsCapturing:  func(uintptr) (runtimeguard.Status, error) { return runtimeguard.StatusActive, nil },
-		DestroyGraph: cudaCall,
-	})
-	require.NoError(b, err)
+	guard := fakeGuard(b)
 	s, x := guard.Stream(0x10), guard.Exec(0x20)
 	submits := func(b *testing.B) (err error) {
 		b.ReportAllocs()
@@ -49,6 +43,7 @@ func BenchmarkSubmit(b *testing.B) {
 	})
 	b.Run("guarded-launch", func(b *testing.B) {
 		b.ReportAllocs()
+		var err error
 		for b.Loop() {
 			err = x.Launch(s, func(_, stream uintptr) error { return cudaCall(stream) })
 		}

@@ -57,7 +57,8 @@ func WithWatchdog(w Watchdog) CaptureOption { return func(c *captureConfig) { c.
 // WithHooks runs before just ahead of the capture's begin, and after just past
 // its end, however it ends. No other capture or gated call runs from the one to
 // the other, so they can switch an allocator over for just this capture. They are
-// outside the capture, and may call [Guard.Outside]. Either may be nil.
+// outside the capture, and may call [Guard.Outside]. The watchdog does not time them,
+// so they must not wait for another goroutine's gated call. Either may be nil.
 //
 // If before fails, the capture fails with its error and after is not run. Several
 // pairs nest, the first outermost.
@@ -67,13 +68,25 @@ func WithHooks(before func() error, after func()) CaptureOption {
 
 // Context is the capture's context. It is cancelled when the watchdog fires, with
 // the [*Violation] as its cause, and when the capture ends.
-func (c *Capture) Context() context.Context { return c.ctx }
+func (c *Capture) Context() context.Context {
+	if c == nil || c.ctx == nil { // no capture is as good as one that has ended
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel()
+		return ctx
+	}
+	return c.ctx
+}
 
 // Holds reports whether s is the capturing stream or has been forked into the capture.
-func (c *Capture) Holds(s *Stream) bool { return s != nil && s.capture.Load() == c }
+func (c *Capture) Holds(s *Stream) bool { return c != nil && s != nil && s.capture.Load() == c }
 
 // Began says where and by whom the capture was begun.
-func (c *Capture) Began() Access { return c.began.access() }
+func (c *Capture) Began() Access {
+	if c == nil {
+		return Access{}
+	}
+	return c.began.access()
+}
 
 // Current returns the capture whose body the calling goroutine is running, or nil.
 func Current() *Capture {
@@ -103,9 +116,14 @@ func (s *Stream) Capture(ctx context.Context, body func(*Capture) error, opts ..
 	if body == nil {
 		return nil, errNilFunc
 	}
+	if ctx == nil {
+		return nil, errNilContext
+	}
 	c := &Capture{stream: s, began: here(actions[toCapture]), config: captureConfig{mode: ThreadLocal}}
 	for _, opt := range opts {
-		opt(&c.config)
+		if opt != nil {
+			opt(&c.config)
+		}
 	}
 	if err := c.config.check(); err != nil {
 		return nil, err
@@ -220,7 +238,16 @@ func (c *Capture) deliver(raw uintptr) (graph *Graph) {
 func (c *Capture) end(wanted bool) (graph uintptr, err error) {
 	s := c.stream
 	b := &s.guard.binding
+	asked := false
+	defer func() {
+		if !asked { // the binding panicked, and the capture must end all the same
+			if lost, err := b.EndCapture(s.raw); err == nil && lost != 0 {
+				_ = b.DestroyGraph(lost) // the panic is what the caller hears of
+			}
+		}
+	}()
 	status, statusErr := b.IsCapturing(s.raw)
+	asked = true
 	graph, err = b.EndCapture(s.raw)
 	switch {
 	case err != nil && statusErr == nil && status != StatusActive:
@@ -265,14 +292,21 @@ func (c *Capture) include(s *Stream) {
 // keepIfForked finishes the body's call on a stream that was not in the capture
 // when the call started. If the driver cannot say, holding it is the safe guess.
 func (c *Capture) keepIfForked(s *Stream, took bool) {
-	if !c.Holds(s) {
-		if status, err := s.guard.binding.IsCapturing(s.raw); err == nil && status == StatusNone {
+	forked := true
+	defer func() { // the binding may panic
+		if !forked {
 			s.release(took)
 			return
 		}
-		c.include(s)
-	}
-	if took {
-		c.locks = append(c.locks, s)
+		if !c.Holds(s) {
+			c.include(s)
+		}
+		if took {
+			c.locks = append(c.locks, s)
+		}
+	}()
+	if !c.Holds(s) {
+		status, err := s.guard.binding.IsCapturing(s.raw)
+		forked = err != nil || status != StatusNone
 	}
 }

@@ -50,7 +50,7 @@ func TestCaptureEndsOnEveryExit(t *testing.T) {
 						defer close(done)
 						defer func() {
 							assert.Equal(t, how == "panic", recover() != nil)
-							assert.False(t, threadIsPinned())
+							assert.False(t, gputest.ThreadIsPinned())
 							assert.Nil(t, runtimeguard.Current())
 						}()
 						assert.ErrorIs(t, call(r, exit), errBody)
@@ -70,7 +70,7 @@ func TestCaptureBodySeesItsCapture(t *testing.T) {
 		var ctx context.Context
 		r.ok(r.capture(r.s, func(c *runtimeguard.Capture) error {
 			ctx = c.Context()
-			assert.True(t, threadIsPinned())
+			assert.True(t, gputest.ThreadIsPinned())
 			assert.Same(t, c, runtimeguard.Current())
 			assert.True(t, c.Holds(r.s))
 			assert.Contains(t, c.Began().Stack[1].Function, "rig).capture")

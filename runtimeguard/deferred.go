@@ -26,6 +26,9 @@ func (g *Guard) Defer(fn func()) {
 	if fn == nil {
 		return
 	}
+	if g == nil {
+		g = new(Guard) // the gate is the process's, so the promise can be kept
+	}
 	d := &g.deferred
 	d.mu.Lock()
 	defer d.mu.Unlock()

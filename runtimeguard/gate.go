@@ -25,8 +25,8 @@ const (
 // stops the capture. From inside a capture, or with a context derived from that
 // of an open one, Outside fails at once with [ErrInCapture].
 func (g *Guard) Outside(ctx context.Context, call string, fn func() error) error {
-	if fn == nil {
-		return errNilFunc
+	if err := g.check(ctx, fn); err != nil {
+		return err
 	}
 	me := goid.Get()
 	if err := g.enterGate(ctx, me, call); err != nil {
@@ -87,8 +87,8 @@ func whyUnsafe(call string) string {
 // relaxed mode, inside a capture too. If not, or if the switch fails, Relaxed is
 // [Guard.Outside].
 func (g *Guard) Relaxed(ctx context.Context, call string, fn func() error) error {
-	if fn == nil {
-		return errNilFunc
+	if err := g.check(ctx, fn); err != nil {
+		return err
 	}
 	if previous, ok := g.relaxThread(); ok {
 		defer g.restoreThread(previous)

@@ -1,10 +1,10 @@
 package runtimeguard
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 )
 
 // Mode is a capture mode. The values are CUDA's own.
@@ -93,9 +93,26 @@ func New(b Binding, opts ...Option) (*Guard, error) {
 	}
 	g := &Guard{binding: b}
 	for _, opt := range opts {
-		opt(g)
+		if opt != nil {
+			opt(g)
+		}
 	}
 	return g, nil
+}
+
+func (g *Guard) valid() bool { return g != nil && g.binding.BeginCapture != nil }
+
+// check is for the arguments of a call that goes through the gate.
+func (g *Guard) check(ctx context.Context, fn func() error) error {
+	switch {
+	case !g.valid():
+		return errNilGuard
+	case ctx == nil:
+		return errNilContext
+	case fn == nil:
+		return errNilFunc
+	}
+	return nil
 }
 
 // Stream returns the guarded form of a raw stream: the same one for every call,
@@ -105,7 +122,10 @@ func New(b Binding, opts ...Option) (*Guard, error) {
 // Streams 0 and 1 are the legacy stream, whose calls go through [Guard.Outside].
 // Stream 2 is a different stream on each thread, so each call returns a new Stream.
 func (g *Guard) Stream(raw uintptr) *Stream {
-	if raw == perThreadStream {
+	switch {
+	case !g.valid():
+		return nil
+	case raw == perThreadStream:
 		return &Stream{handle: handle{guard: g, kind: streamKind, raw: raw}}
 	}
 	return g.streams.get(g, streamKind, raw, nil)
@@ -113,69 +133,25 @@ func (g *Guard) Stream(raw uintptr) *Stream {
 
 // Graph returns the guarded form of a raw graph, as [Guard.Stream] does of a stream.
 // For a clone use [Graph.Clone], which also tells the guard where it came from.
-func (g *Guard) Graph(raw uintptr) *Graph { return g.graphs.get(g, graphKind, raw, nil) }
+func (g *Guard) Graph(raw uintptr) *Graph {
+	if !g.valid() {
+		return nil
+	}
+	return g.graphs.get(g, graphKind, raw, nil)
+}
 
 // Exec returns the guarded form of a raw executable, as [Guard.Stream] does of a stream.
 // While its graph lives, prefer [Graph.Instantiate], which tells the guard that the two are related.
-func (g *Guard) Exec(raw uintptr) *Exec { return g.execs.get(g, execKind, raw, nil) }
+func (g *Guard) Exec(raw uintptr) *Exec {
+	if !g.valid() {
+		return nil
+	}
+	return g.execs.get(g, execKind, raw, nil)
+}
 
 var (
-	errNilHandle = errors.New("runtimeguard: the stream, graph or executable is nil, or did not come from a Guard")
-	errNilFunc   = errors.New("runtimeguard: the callback is nil")
+	errNilHandle  = errors.New("runtimeguard: the stream, graph or executable is nil, or did not come from a Guard")
+	errNilFunc    = errors.New("runtimeguard: the callback is nil")
+	errNilContext = errors.New("runtimeguard: the context is nil")
+	errNilGuard   = errors.New("runtimeguard: the Guard is nil, or did not come from New")
 )
-
-// table maps raw values to the live handles of one kind.
-type table[T any, P interface {
-	*T
-	base() *handle
-}] struct {
-	mu   sync.RWMutex
-	live map[uintptr]P
-}
-
-// get returns the handle, and makes it if need be, in the family of source or else a new one.
-func (t *table[T, P]) get(g *Guard, k kind, raw uintptr, source *handle) P {
-	t.mu.RLock()
-	p := t.live[raw]
-	t.mu.RUnlock()
-	if p != nil {
-		return p
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if p = t.live[raw]; p == nil {
-		p = new(T)
-		h := p.base()
-		h.guard, h.kind, h.raw = g, k, raw
-		if source != nil {
-			h.family.Store(source.kin())
-		} else if k != streamKind {
-			h.family.Store(newFamily())
-		}
-		if t.live == nil {
-			t.live = map[uintptr]P{}
-		}
-		t.live[raw] = p
-	}
-	return p
-}
-
-// created is get for a value that the driver has just handed out. An older handle
-// with that value must have been destroyed behind the guard's back.
-func (t *table[T, P]) created(g *Guard, k kind, raw uintptr, source *handle) P {
-	t.mu.Lock()
-	if old := t.live[raw]; old != nil {
-		old.base().destroyed.Store(&record{action: "destroy outside the guard"})
-		delete(t.live, raw)
-	}
-	t.mu.Unlock()
-	return t.get(g, k, raw, source)
-}
-
-func (t *table[T, P]) forget(p P) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if raw := p.base().raw; t.live[raw] == p {
-		delete(t.live, raw)
-	}
-}

@@ -156,7 +156,7 @@ func TestFaultAtEachDriverCall(t *testing.T) {
 			} else {
 				assert.EqualValues(t, 1, r.read())
 			}
-			assert.False(t, threadIsPinned())
+			assert.False(t, gputest.ThreadIsPinned())
 			live := d.Live()
 			assert.Zero(t, live.Graphs+live.Execs+live.Captures+live.SwitchedThreads, "call %d: %+v", n+1, live)
 			r.ok(<-async(func() error { return other.Wait(r.ctx, d.StreamSynchronize) }))

@@ -1,9 +1,7 @@
 package runtimeguard_test
 
 import (
-	"bytes"
 	"context"
-	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -78,14 +76,8 @@ func onSim(t *testing.T, test func(t *testing.T, r *rig), opts ...runtimeguard.O
 	synctest.Test(t, func(t *testing.T) {
 		d := gputest.Sim(t)
 		test(t, newRig(t, d, bind(d), opts...))
-		assert.False(t, threadIsPinned())
+		assert.False(t, gputest.ThreadIsPinned())
 	})
-}
-
-func threadIsPinned() bool {
-	buf := make([]byte, 256)
-	header, _, _ := bytes.Cut(buf[:runtime.Stack(buf, false)], []byte("\n"))
-	return bytes.Contains(header, []byte("locked to thread"))
 }
 
 func (r *rig) ok(err error) {

@@ -117,10 +117,10 @@ func (s *Stream) enterFromBody(t *turn, c *Capture, action arbiter.Tag, callback
 func (s *Stream) leave(t *turn) {
 	switch {
 	case t.body != nil:
+		defer t.body.finishCall()
 		if t.took || s.capture.Load() != t.body {
 			t.body.keepIfForked(s, t.took)
 		}
-		t.body.finishCall()
 	case t.gated != 0:
 		arbiter.Leave(t.gated)
 	case t.took:
@@ -158,6 +158,9 @@ func (s *Stream) Wait(ctx context.Context, fn func(stream uintptr) error) error 
 	}
 	if fn == nil {
 		return errNilFunc
+	}
+	if ctx == nil {
+		return errNilContext
 	}
 	if s.legacy() {
 		return s.guard.Outside(ctx, legacyCall, func() error { return fn(s.raw) })

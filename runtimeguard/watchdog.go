@@ -111,11 +111,16 @@ func (w *watcher) poll() *Violation {
 	}
 	answer := make(chan Status, 1)
 	go func() {
-		status, err := s.guard.binding.IsCapturing(s.raw)
-		if err != nil {
-			status = StatusActive // no evidence against the capture
+		// A failure is no evidence against the capture. Some bindings fail by
+		// panicking, which on this goroutine the program could not recover from.
+		status := StatusActive
+		defer func() {
+			_ = recover()
+			answer <- status
+		}()
+		if now, err := s.guard.binding.IsCapturing(s.raw); err == nil {
+			status = now
 		}
-		answer <- status
 	}()
 	select {
 	case <-time.After(w.Stall):
@@ -143,9 +148,19 @@ func (w *watcher) fire(v *Violation) {
 	inCall := c.stop(v)
 	arbiter.Fail(v)
 	c.cancel(v)
+	defer func() { // the handler may end this goroutine, as t.Fatal does
+		if r := recover(); r != nil {
+			panic(r)
+		}
+		w.endByForce(inCall)
+	}()
 	if h := c.stream.guard.handler; h != nil {
 		h(v)
 	}
+}
+
+func (w *watcher) endByForce(inCall bool) {
+	c := w.c
 	if !w.ForceEnd || c.stream.raw == perThreadStream {
 		return
 	}

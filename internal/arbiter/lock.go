@@ -37,7 +37,12 @@ func (l *Lock) Holder() Holder {
 func (l *Lock) Try(g uint64, tag Tag) bool { return l.state.CompareAndSwap(0, held(g, tag)) }
 
 // Lock waits for the lock. It fails with the context's error, a [*Deadlock] or a [*Stuck].
-func (l *Lock) Lock(ctx context.Context, g uint64, tag Tag) error {
+func (l *Lock) Lock(ctx context.Context, g uint64, tag Tag) error { return l.lock(ctx, g, tag, false) }
+
+// LockPatiently is Lock that outwaits a stuck capture.
+func (l *Lock) LockPatiently(ctx context.Context, g uint64) error { return l.lock(ctx, g, 0, true) }
+
+func (l *Lock) lock(ctx context.Context, g uint64, tag Tag, patient bool) error {
 	mu.Lock()
 	for {
 		if l.Try(g, tag) {
@@ -45,7 +50,7 @@ func (l *Lock) Lock(ctx context.Context, g uint64, tag Tag) error {
 			return nil
 		}
 		if s := l.state.Load(); s != 0 && l.state.CompareAndSwap(s, s|contended) {
-			return (&waiter{g: g, lock: l, tag: tag}).wait(ctx)
+			return (&waiter{g: g, lock: l, tag: tag, patient: patient}).wait(ctx)
 		}
 	}
 }

@@ -2,11 +2,25 @@
 
 package cuda
 
-import "github.com/ebitengine/purego"
+import (
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+)
 
 func callC(fn uintptr, args []uintptr) uintptr {
 	r, _, _ := purego.SyscallN(fn, args...)
 	return r
+}
+
+// onStack returns args, and keeps the compiler from moving it to the heap. purego
+// has that done for the sake of arguments that are addresses, and copies the list
+// before it calls C. So this is for a list of handles alone.
+//
+//go:nosplit
+func onStack(args *[2]uintptr) []uintptr {
+	hidden := uintptr(unsafe.Pointer(args))
+	return (*(**[2]uintptr)(unsafe.Pointer(&hidden)))[:]
 }
 
 // newCallback returns a C function of one pointer. There is a fixed supply of these.

@@ -17,4 +17,6 @@ func openLibrary(string) (lookup func(string) uintptr, err error) {
 
 func callC(uintptr, []uintptr) uintptr { panic("cuda: no library") }
 
+func onStack(args *[2]uintptr) []uintptr { return args[:] }
+
 func newCallback(func(uintptr)) uintptr { return 0 }

@@ -182,11 +182,8 @@ func (d *device) GraphExecUpdate(exec, graph uintptr) error {
 // GraphLaunch is the call that a program makes most, so its usual case is written out.
 func (d *device) GraphLaunch(exec, stream uintptr) error {
 	if s := d.session.Load(); s != nil && stream > cudaapi.StreamPerThread {
-		f := newFrame()
-		f.args[0], f.args[1] = exec, stream
-		code := driver.Code(int32(callC(s.addrs[cuGraphLaunch], f.args[:2])))
-		frames.Put(f)
-		if code != driver.ErrInvalidContext {
+		args := [2]uintptr{exec, stream}
+		if code := driver.Code(int32(callC(s.addrs[cuGraphLaunch], onStack(&args)))); code != driver.ErrInvalidContext {
 			return s.check(cuGraphLaunch, code)
 		}
 	}

@@ -109,6 +109,15 @@ func TestCallsGetTheContextTheyNeed(t *testing.T) {
 	require.NoError(t, d.GraphLaunch(0x10, 0x20), "tried again, in the context")
 }
 
+func TestGraphLaunchPassesItsHandlesAndAllocatesNothing(t *testing.T) {
+	d := fakeDriver(t, map[string]string{"cuGraphLaunch": "(long x, long s) { return x == 0x10 && s == 0x20 ? 0 : 400; }"})
+	require.NoError(t, d.Open())
+	require.ErrorIs(t, d.GraphLaunch(0x20, 0x10), driver.ErrInvalidHandle)
+	var err error
+	assert.Zero(t, testing.AllocsPerRun(100, func() { err = d.GraphLaunch(0x10, 0x20) }))
+	require.NoError(t, err)
+}
+
 func TestADriverWithoutTheOptionalCalls(t *testing.T) {
 	d := fakeDriver(t, map[string]string{
 		"cuGraphGetEdges_v2": "", "cuFuncGetParamInfo": "",
