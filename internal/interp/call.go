@@ -14,7 +14,12 @@ const smallCost = 40
 
 func (r *run) callStatement(n *ir.Node, st *state) []*state {
 	var out []*state
-	for _, end := range r.invoke(st, n, r.eval(st, n.Kids[0]), r.evalAll(st, n.Kids[1].Kids)) {
+	open := len(st.open)
+	ends := r.invoke(st, n, r.eval(st, n.Kids[0]), r.evalAll(st, n.Kids[1].Kids))
+	if len(ends) > 1 && r.last != nil && r.last.Call.Op == cudaapi.BeginCapture {
+		r.restoreStatus(n, open, ends)
+	}
+	for _, end := range ends {
 		if end.panicked != nil {
 			r.leave(end, n)
 			continue
@@ -194,7 +199,7 @@ func (r *run) opaque(st *state, n *ir.Node, callee *Value, args []*Value) []*sta
 	r.collectHandlers(st, n, callee, args)
 	for _, v := range r.spread(st, n, args) {
 		r.havoc(st, v, 0)
-		if n.Int&ir.OutsideWorld == 0 || strings.Contains(callee.s, "sync") {
+		if n.Int&ir.OutsideWorld == 0 || strings.Contains(callee.s, "sync") || strings.Contains(callee.s, "container/") {
 			r.kept = append(r.kept, v)
 			r.forgetMarks(st, v)
 		}

@@ -150,6 +150,9 @@ func (r *run) receive(st *state, n *ir.Node, ch *Value) (item, open *Value) {
 	m := sent[next]
 	st.task = &task{m.key, r.thread, r.tick()}
 	r.release(st, n, r.name("taken", m.key, nil))
+	if r.cursor != nil && r.thread.Parent != nil && m.value.isScalar() && r.capacity(ch) == 0 {
+		r.remember(st, m.key) // a handshake orders what follows it in the loop, but not the other cases
+	}
 	r.handOver(st, m.release)
 	got := &acquisition{token: ch, message: m.key}
 	if r.cursor != nil {

@@ -178,7 +178,7 @@ func (r *run) binary(st *state, op ir.Op, x, y *Value) *Value {
 	case x.kind > counter || y.kind > counter:
 		return r.derive("+", x, y)
 	case r.frame.loops > 0 || x.kind == counter || y.kind == counter:
-		return r.intern(valueKey{kind: counter, n: x.n + y.n}, 0)
+		return r.intern(valueKey{kind: counter, n: x.n + y.n}, counting)
 	}
 	return r.int(x.n + y.n)
 }

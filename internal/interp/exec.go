@@ -187,7 +187,7 @@ func (r *run) split(n *ir.Node, st *state, cond *Value) []*state {
 			}
 		}
 	}
-	if cond.traits&(stateful|status) != 0 && cond.traits&errorish == 0 {
+	if cond.traits&(stateful|status|counting) != 0 && cond.traits&errorish == 0 {
 		r.trustConditionalEnd(open, sides)
 	}
 	return append(sides[0], sides[1]...)

@@ -91,7 +91,7 @@ func (r *run) observe(st *state, cond *Value, holds, spun bool) {
 	if v.kind == symbol && v.s == counted && !spun {
 		r.wait(st, &acquisition{token: r.name(counted, v.b, nil)}) // as the last holder of a reference does
 		if r.known(st, v).kind == constant {
-			r.own(st, nil, Lock{addr: v.b, section: &section{}}) // one goroutine alone gets this count
+			r.own(st, nil, Lock{addr: v.b, section: &section{}}, false) // one goroutine alone gets this count
 		}
 	}
 	if v.kind != content || r.sharedFlag(v.a) == nil || len(st.locks) == 0 && !r.isOneWayFlag(v) && len(outcomes) == 1 && !spun {
@@ -136,7 +136,7 @@ func (r *run) atomic(st *state, n *ir.Node, fn string, args []*Value) ([]*state,
 	if strings.HasPrefix(op, "CompareAndSwap") && len(args) == 3 {
 		won, lost, expected = r.int(1), r.nul, args[1]
 	} else if !strings.HasPrefix(op, "Swap") || last.kind != constant || last.isZero() {
-		r.own(st, old, Lock{addr: addr, section: &section{}})
+		r.own(st, old, Lock{addr: addr, section: &section{}}, true)
 		r.set(st, addr, last)
 		return returns(st, old), true
 	}

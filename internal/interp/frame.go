@@ -68,7 +68,11 @@ func (r *run) enter(st *state, at *ir.Node, fn *program.Func, args []*Value) []*
 	r.frame = caller
 	caller.tested |= fr.tested
 	out := make([]*state, len(exits))
+	success := slices.IndexFunc(exits, func(e exit) bool { return !e.failed })
 	for i, e := range exits {
+		if e.failed && success >= 0 {
+			e.owned = exits[success].owned // the caller will not use what it did not get
+		}
 		e.locals, e.defers, e.doubts = outer.locals, outer.defers, outer.doubts
 		e.closed = slices.Concat(outer.closed, e.closed)
 		if e.panicked == nil {

@@ -35,6 +35,9 @@ func (r *run) collectHandlers(st *state, n *ir.Node, callee *Value, args []*Valu
 	}
 }
 
+// served is the token that every request releases, and that a server's shutdown waits for.
+const served = "served"
+
 // serve starts two requests to each handler.
 func (r *run) serve(st *state, n *ir.Node) {
 	handlers := r.handlers
@@ -42,7 +45,7 @@ func (r *run) serve(st *state, n *ir.Node) {
 	for i, h := range handlers {
 		for request := range 2 {
 			id := 2*i + request
-			r.spawn(st, n, launch{kind: Handler, callee: h.callee, copy: int64(id), args: []*Value{r.fresh(n, -2*id-2, stateful), r.fresh(n, -2*id-3, stateful)}})
+			r.spawn(st, n, launch{kind: Handler, callee: h.callee, copy: int64(id), done: r.name(served, nil, nil), args: []*Value{r.fresh(n, -2*id-2, stateful), r.fresh(n, -2*id-3, stateful)}})
 		}
 	}
 }

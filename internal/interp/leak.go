@@ -98,3 +98,35 @@ func (r *run) blame(c *Capture, exits []exit) {
 func (r *run) endsProcess(panicked *Site) bool {
 	return panicked != nil && (r.frame.Func.Flags&ir.InTest != 0 || r.root.Flags&ir.Main != 0 && r.thread.Parent == nil && panicked.Node.Op == ir.Panic)
 }
+
+// restoreStatus handles a wrapper of the begin whose result no longer shows
+// whether the begin worked, because the status went through a table, a buffer
+// or code that is not followed. The wrapper is taken to report it faithfully.
+func (r *run) restoreStatus(n *ir.Node, openBefore int, ends []*state) {
+	last := len(n.Kids[2].Kids) - 1
+	blurred := func(began bool) func(*state) bool {
+		return func(st *state) bool {
+			return len(st.open) > openBefore == began && st.panicked == nil && (len(st.results) <= last || r.truth(st, st.results[last]) == Maybe)
+		}
+	}
+	if last < 0 || !slices.ContainsFunc(ends, blurred(true)) || !slices.ContainsFunc(ends, blurred(false)) {
+		return
+	}
+	for _, st := range ends {
+		began := len(st.open) > openBefore
+		if !blurred(began)(st) || len(st.results) <= last {
+			continue
+		}
+		st.results = slices.Clone(st.results)
+		switch v := st.results[last]; {
+		case n.Int&ir.YieldsError == 0 && v.kind != aggregate:
+			st.results[last] = r.fresh(n, -100, stateful|fromBegin)
+		case n.Int&ir.YieldsError == 0:
+		case began:
+			st.results[last] = r.nul
+			st.change(func(o *Open) { o.unsure = o.unsure && o.Begin != r.last })
+		default:
+			st.results[last] = r.failure()
+		}
+	}
+}

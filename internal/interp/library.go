@@ -123,9 +123,15 @@ func (r *run) library(st *state, n *ir.Node, fn string, args []*Value) ([]*state
 			return returns(st, r.nul), true
 		}
 		return nil, false
-	case "clear":
-		r.forgetParts(st, arg(0))
-		r.forgetMarks(st, arg(0))
+	case "(*net/http.Server).Shutdown", "(*net/http/httptest.Server).Close":
+		r.acquire(st, r.name(served, nil, nil))
+	case "clear", "copy":
+		whole := arg(0)
+		for whole.kind == derived && whole.s == "slice" {
+			whole = whole.a.identity()
+		}
+		r.forgetParts(st, whole)
+		r.forgetMarks(st, whole)
 	case "recover":
 		u := r.unwinding
 		if u == nil || !u.panicking || u.depth != r.frame.Depth-1 {

@@ -14,6 +14,10 @@ import (
 type ownership struct {
 	taken []*Value // nil for everything, as the last holder of a reference has
 	lock  Lock
+	// lasting is set if it holds even where a path that did not take it joins:
+	// the other path of a pop makes something new, but that of a lazy
+	// initialisation uses the same thing.
+	lasting bool
 }
 
 // maxOwned is how many takings a path remembers, and how many values in each.
@@ -25,20 +29,30 @@ func (r *run) noteTaken(st *state, addr, v *Value) {
 	if i < 0 || !r.concurrent {
 		return
 	}
-	old := r.load(st, addr)
-	switch {
-	case addr.kind == field && v.kind == constant && r.truth(st, old) != Maybe && r.truth(st, old) != r.truth(st, v):
-		r.own(st, addr.a, st.locks[i])
-	case addr.kind == element && v.kind == constant && r.truth(st, old) == r.truth(st, v).not():
-		r.own(st, addr.b, st.locks[i]) // busy[i] = true claims whatever is at i
-	}
-	if r.truth(st, old) != No && !old.isScalar() && old != v && (v.node == nil || v.node.Op != ir.Append) {
-		r.own(st, old, st.locks[i])
+	old, lock := r.load(st, addr), st.locks[i]
+	was := r.truth(st, old)
+	switch flips := v.kind == constant && was == r.truth(st, v).not(); {
+	case flips && addr.kind == field:
+		r.own(st, addr.a, lock, r.frame.loops > 0)
+	case flips && addr.kind == element:
+		r.own(st, addr.b, lock, true) // busy[i] = true claims whatever is at i
+	case addr.kind == element && (was == No || r.truth(st, r.derive("present", old, nil)) == No):
+		r.own(st, nil, lock, false) // one goroutine alone is the first to ask for a key
+	case was != No && !old.isScalar() && old != v && (v.node == nil || v.node.Op != ir.Append):
+		r.own(st, old, lock, addr.kind == element || v.isZero() || v.kind == derived)
 	}
 }
 
-func (r *run) own(st *state, v *Value, lock Lock) {
-	o := &ownership{lock: lock}
+func joinOwned(a, b []*ownership) []*ownership {
+	if slices.Equal(a, b) {
+		return a
+	}
+	both := slices.DeleteFunc(slices.Clone(a), func(o *ownership) bool { return !o.lasting && !slices.Contains(b, o) })
+	return append(both, slices.DeleteFunc(slices.Clone(b), func(o *ownership) bool { return !o.lasting || slices.Contains(a, o) })...)
+}
+
+func (r *run) own(st *state, v *Value, lock Lock, lasting bool) {
+	o := &ownership{lock: lock, lasting: lasting}
 	var add func(v *Value, depth int)
 	add = func(v *Value, depth int) {
 		if v = v.identity(); len(o.taken) >= maxOwned || depth > 6 || v.isScalar() && depth > 0 || slices.Contains(o.taken, v) {

@@ -144,9 +144,7 @@ func (r *run) joinStates(a, b *state) *state {
 		}
 		return y
 	})
-	if !slices.Equal(a.owned, b.owned) {
-		out.owned = slices.Concat(a.owned, slices.DeleteFunc(slices.Clone(b.owned), func(o *ownership) bool { return slices.Contains(a.owned, o) }))
-	}
+	out.owned = joinOwned(a.owned, b.owned)
 	out.doubts = commonDoubts(a.doubts, b.doubts)
 	for _, c := range b.closed {
 		if !slices.Contains(out.closed, c) {

@@ -43,6 +43,7 @@ const (
 	status                       // the answer to "is this stream capturing?"
 	vague                        // might be the same object as another value
 	fromParam                    // reached from a parameter of the root
+	counting                     // depends on a loop's counter
 	fromBegin                    // an unknown function's verdict on a begin's status
 )
 

@@ -247,7 +247,12 @@ func (f *function) builtin(name string, e *ast.CallExpr) *ir.Node {
 		f.emit(ir.Panic, e.Pos())
 	case "delete":
 		f.store(ir.Expr(ir.Index, arg(0), arg(1)), ir.Int(0))
-	case "close", "clear", "recover":
+	case "close", "clear", "recover", "copy":
+		if name == "copy" && len(e.Args) == 2 {
+			if arg(1); isNumber(elemType(f.typeOf(e.Args[0]))) {
+				return unknown(arg(0))
+			}
+		}
 		t := f.temp()
 		f.out = append(f.out, ir.NewCall(f.pos(e.Pos()), ir.Named(ir.FuncRef, name), []*ir.Node{arg(0)}, []*ir.Node{t}))
 		return load(t)

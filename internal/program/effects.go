@@ -204,6 +204,8 @@ func modelled(name string) Effects {
 		return Finalizes
 	case strings.HasSuffix(name, ".AfterFunc"), name == "(*sync.WaitGroup).Go", name == "(*testing.T).Parallel":
 		return Spawns
+	case strings.HasSuffix(name, "Server).Shutdown"), strings.HasSuffix(name, "httptest.Server).Close"):
+		return Signals
 	case strings.HasPrefix(bare, "net/http") && (strings.Contains(name, "Handle") || strings.Contains(name, "Serve")):
 		return Spawns
 	case strings.HasPrefix(bare, "sync.WaitGroup"):
