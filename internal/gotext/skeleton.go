@@ -2,13 +2,28 @@
 // than a parser could. It accepts any input.
 package gotext
 
-import "bytes"
+import (
+	"bytes"
+	"regexp"
+)
 
 // Skeleton returns Go source with the given text as the body of each function
 // declaration, which makes it several times cheaper to parse. Lines keep their
 // numbers. It only recognises a declaration that starts in the first column;
 // any other is left whole.
 func Skeleton(src []byte, filling string) []byte {
+	return strip(src, filling, func([]byte) bool { return true })
+}
+
+var testFunc = regexp.MustCompile(`^func (Test|Benchmark|Fuzz|Example)\w*\(`)
+
+// WithoutTests is like Skeleton, but empties only the functions that go test calls.
+func WithoutTests(src []byte) []byte {
+	return strip(src, "", testFunc.Match)
+}
+
+// strip replaces the bodies of the declarations for which wanted holds, given the text that starts there.
+func strip(src []byte, filling string, wanted func(decl []byte) bool) []byte {
 	out := make([]byte, 0, len(src)/2)
 	var (
 		copied  int  // src[:copied] is dealt with
@@ -63,7 +78,7 @@ func Skeleton(src []byte, filling string) []byte {
 		word := src[start : i+1]
 		// After an operator a new line continues the expression, and func starts a literal or a type.
 		if depth == 0 && closed && start > 0 && src[start-1] == '\n' && string(word) == "func" {
-			inFunc = true
+			inFunc = wanted(src[start:])
 		}
 		closed, keyword = true, string(word) == "struct" || string(word) == "interface"
 	}

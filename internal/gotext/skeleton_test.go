@@ -120,3 +120,8 @@ func TestWords(t *testing.T) {
 	}
 	assert.Equal(t, map[string]bool{"a": false, "b": true, "c": false, "f": true}, got)
 }
+
+func TestWithoutTests(t *testing.T) {
+	const rest = "func helper() { a() }\nfunc (s S) TestB() { b() }\n"
+	assert.Equal(t, "package p\nfunc TestA(t *T) {\n}\n"+rest, string(WithoutTests([]byte("package p\nfunc TestA(t *T) {\n\thelper() }\n"+rest))))
+}

@@ -71,6 +71,7 @@ type Package struct {
 	reaches bool // it matters even without its tests
 	tested  bool // its tests were lowered
 	usage   *usage
+	jobs    []*lowered
 }
 
 // Problem is a syntax or type error: the first in its declaration.
@@ -114,6 +115,7 @@ func (l *Loader) Load(listing *golist.Listing) *Program {
 		prog := pl.run()
 		more := g.interfaceCallers(prog)
 		if len(more) == 0 {
+			pl.settle(prog)
 			pl.addHelpers(prog)
 			return prog
 		}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"errors"
 	"go/ast"
 	"go/parser"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/check"
 	"github.com/graphvet/graphvet/internal/golist"
+	"github.com/graphvet/graphvet/internal/gotext"
 )
 
 // A job is one pass of the type checker over whole files. Its types are its
@@ -22,7 +24,8 @@ type job struct {
 	imports          []*golist.Package
 	files, testFiles []string
 	deps             []check.Packed
-	trace            bool // record which declarations use which, outside the tests
+	trace            bool     // record which declarations use which, outside the tests
+	settled          []string // files whose test functions need not be checked again
 }
 
 // lowered is the result of a job.
@@ -33,6 +36,9 @@ type lowered struct {
 	problems []Problem
 	err      error
 
+	// settled is set once it has been checked, free of errors, against a binding that captures.
+	settled bool
+
 	inputs inputs
 	relies map[string]*reliance // by import path
 }
@@ -41,8 +47,14 @@ type lowered struct {
 func (l *Loader) lower(j job) *lowered {
 	apis, _ := j.view.resolve(j.imports)
 	inputs := j.inputs(apis)
-	if last, ok := l.latest.Load(j.path); ok && last.(*lowered).holds(inputs, j.view) {
-		return last.(*lowered)
+	if last, ok := l.latest.Load(j.path); ok {
+		last := last.(*lowered)
+		if last.holds(inputs, j.view) {
+			return last
+		}
+		if last.settled {
+			j.settled = last.files
+		}
 	}
 	l.latest.Delete(j.path) // its unit can go before the new one is made
 	out := &lowered{files: slices.Concat(j.files, j.testFiles), inputs: inputs}
@@ -99,6 +111,10 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 		src, err := os.ReadFile(name)
 		if err != nil {
 			return err
+		}
+		// Tests are half of a typical package. A directive could seem unused without its function.
+		if isTest(name) && slices.Contains(j.settled, name) && !bytes.Contains(src, []byte("graphvet:")) {
+			src = gotext.WithoutTests(src)
 		}
 		file, err := parser.ParseFile(l.fset, name, src, parser.ParseComments|parser.SkipObjectResolution)
 		errs.parsed(file, err)

@@ -66,6 +66,26 @@ func (p *Package) add(l *lowered) {
 	p.Files = append(p.Files, l.files...)
 	p.Problems = append(p.Problems, l.problems...)
 	p.Err = cmp.Or(p.Err, l.err)
+	p.jobs = append(p.jobs, l)
+}
+
+// settle marks the packages that link a binding which can capture. If a later
+// build changes one, its test functions have had their turn.
+func (pl *plan) settle(prog *Program) {
+	controls := map[*golist.Package]bool{}
+	for _, p := range prog.Packages {
+		controls[p.Package] = p.usage != nil && len(p.usage.controls) > 0
+	}
+	var known memo[*golist.Package, bool]
+	var links func(p *golist.Package) bool
+	links = func(p *golist.Package) bool {
+		return pl.linksCUDA(p) && known.get(p, func() bool { return controls[p] || slices.ContainsFunc(pl.imports[p], links) })
+	}
+	for _, p := range prog.Packages {
+		for _, l := range p.jobs {
+			l.settled = l.err == nil && len(l.problems) == 0 && links(p.Package)
+		}
+	}
 }
 
 // reaches reports whether the package, without its tests, can reach CUDA.
