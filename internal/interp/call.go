@@ -15,11 +15,10 @@ const smallCost = 40
 func (r *run) callStatement(n *ir.Node, st *state) []*state {
 	var out []*state
 	open := len(st.open)
-	ends := r.invoke(st, n, r.eval(st, n.Kids[0]), r.evalAll(st, n.Kids[1].Kids))
-	if len(ends) > 1 && r.last != nil && r.last.Call.Op == cudaapi.BeginCapture {
-		r.restoreStatus(n, open, ends)
-	}
-	for _, end := range ends {
+	for _, end := range r.invoke(st, n, r.eval(st, n.Kids[0]), r.evalAll(st, n.Kids[1].Kids)) {
+		if len(end.open) > open {
+			r.statusKept = len(n.Kids[2].Kids) > 0 || n.Int&ir.OutsideWorld != 0
+		}
 		if end.panicked != nil {
 			r.leave(end, n)
 			continue
@@ -212,23 +211,17 @@ func (r *run) opaque(st *state, n *ir.Node, callee *Value, args []*Value) []*sta
 		}
 	}
 	if len(results) > 0 {
-		results[len(results)-1] = r.verdict(st, n, callee, args, results[len(results)-1])
+		results[len(results)-1] = r.verdict(n, callee, args, results[len(results)-1])
 	}
 	return returns(st, results...)
 }
 
 // verdict is the last result of an opaque call.
-func (r *run) verdict(st *state, n *ir.Node, callee *Value, args []*Value, unknown *Value) *Value {
+func (r *run) verdict(n *ir.Node, callee *Value, args []*Value, unknown *Value) *Value {
 	all, tr := r.tuple(args)
-	onBegin := len(st.open) > 0 && r.last != nil && r.last.Call.Op == cudaapi.BeginCapture &&
-		slices.ContainsFunc(args, func(v *Value) bool { return v.unboxed().isZero() })
 	switch {
 	case n.Int&ir.YieldsError != 0 && len(n.Kids[2].Kids) == 1 && slices.Contains(args, r.failure()):
 		return r.failure()
-	case n.Int&ir.YieldsError != 0 && onBegin && len(n.Kids[2].Kids) == 1:
-		return r.fresh(n, -100, errorish|fromBegin)
-	case n.Int&ir.YieldsBool != 0 && onBegin:
-		return r.fresh(n, -100, stateful|fromBegin)
 	case n.Int&ir.YieldsBool != 0:
 		return r.intern(valueKey{kind: derived, s: "call", a: callee, b: all}, tr|stateful)
 	}

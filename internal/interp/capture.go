@@ -136,7 +136,7 @@ func (r *run) begin(st *state, e *Event, mode *Value) []*state {
 	}
 	st.open = append(slices.Clip(st.open), &Open{Capture: c, unpinned: st.pins == 0, members: []strand{{value: stream}}})
 	st.marks = st.marks.put(r.name("ended", stream, nil).id, nil)
-	refused.marks = st.marks
+	refused.marks, refused.refused = st.marks, c
 	return append(r.status(st, n, r.nul), r.status(refused, n, r.failure())...)
 }
 

@@ -146,8 +146,10 @@ func (r *run) branch(n *ir.Node, states []*state) []*state {
 	var sure [2][]*state
 	for _, st := range states {
 		cond := r.eval(st, n.Kids[0])
-		switch t := r.truth(st, cond); t {
-		case Maybe:
+		switch t := r.truth(st, cond); {
+		case t == Maybe && r.testsLostStatus(st, cond, states):
+			out = append(out, r.splitOnLostStatus(n, st, cond)...)
+		case t == Maybe:
 			out = append(out, r.split(n, st, cond)...)
 		default:
 			r.observe(st, cond, t == Yes, false)
@@ -162,9 +164,6 @@ func (r *run) branch(n *ir.Node, states []*state) []*state {
 func (r *run) split(n *ir.Node, st *state, cond *Value) []*state {
 	fr := r.frame
 	fr.tested |= cond.traits
-	if cond.traits&fromBegin != 0 {
-		r.loseTrack(st)
-	}
 	before, open := st.doubts, st.open
 	var sides [2][]*state
 	var added [2]*Doubt

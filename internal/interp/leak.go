@@ -99,34 +99,23 @@ func (r *run) endsProcess(panicked *Site) bool {
 	return panicked != nil && (r.frame.Func.Flags&ir.InTest != 0 || r.root.Flags&ir.Main != 0 && r.thread.Parent == nil && panicked.Node.Op == ir.Panic)
 }
 
-// restoreStatus handles a wrapper of the begin whose result no longer shows
-// whether the begin worked, because the status went through a table, a buffer
-// or code that is not followed. The wrapper is taken to report it faithfully.
-func (r *run) restoreStatus(n *ir.Node, openBefore int, ends []*state) {
-	last := len(n.Kids[2].Kids) - 1
-	blurred := func(began bool) func(*state) bool {
-		return func(st *state) bool {
-			return len(st.open) > openBefore == began && st.panicked == nil && (len(st.results) <= last || r.truth(st, st.results[last]) == Maybe)
-		}
+// testsLostStatus reports whether a branch on cond may be the program's check
+// of a begin, whose status has gone through a table, a buffer or code that is
+// not followed: it comes straight after the begin, and the path on which the
+// begin failed is still beside this one.
+func (r *run) testsLostStatus(st *state, cond *Value, states []*state) bool {
+	return r.statusKept && len(st.open) > 0 && r.last != nil && r.last.Capture == st.open[len(st.open)-1].Capture &&
+		cond.traits&(stateful|errorish) != 0 && slices.ContainsFunc(states, func(twin *state) bool { return twin.refused == r.last.Capture })
+}
+
+// splitOnLostStatus runs such a branch without judging the capture. If one side
+// leaves, that is taken to be the one for a failed begin.
+func (r *run) splitOnLostStatus(n *ir.Node, st *state, cond *Value) []*state {
+	doubted := st.open[len(st.open)-1]
+	r.loseTrack(st)
+	out := r.split(n, st, cond)
+	if len(out) == 1 && len(n.Kids[1].Kids)*len(n.Kids[2].Kids) == 0 && !doubted.unsure {
+		out[0].change(func(o *Open) { o.unsure = o.unsure && o.Capture != doubted.Capture })
 	}
-	if last < 0 || !slices.ContainsFunc(ends, blurred(true)) || !slices.ContainsFunc(ends, blurred(false)) {
-		return
-	}
-	for _, st := range ends {
-		began := len(st.open) > openBefore
-		if !blurred(began)(st) || len(st.results) <= last {
-			continue
-		}
-		st.results = slices.Clone(st.results)
-		switch v := st.results[last]; {
-		case n.Int&ir.YieldsError == 0 && v.kind != aggregate:
-			st.results[last] = r.fresh(n, -100, stateful|fromBegin)
-		case n.Int&ir.YieldsError == 0:
-		case began:
-			st.results[last] = r.nul
-			st.change(func(o *Open) { o.unsure = o.unsure && o.Begin != r.last })
-		default:
-			st.results[last] = r.failure()
-		}
-	}
+	return out
 }

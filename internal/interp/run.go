@@ -65,6 +65,7 @@ type run struct {
 	budget      int
 	calls       int    // how many CUDA calls have been made
 	last        *Event // the latest of them
+	statusKept  bool   // the latest begin's status was not thrown away
 	concurrent  bool   // a goroutine has been started
 	unbalanced  bool   // a lock or pin of the root's caller has been released
 	nesting     int

@@ -29,6 +29,7 @@ type state struct {
 	closed   []*Capture    // those that have ended on some path
 	marks    *pmap[*Event] // a handle's destruction, a stream's last end, an event's last record
 	updates  *pmap[*Event] // an executable's update that has not been launched
+	refused  *Capture      // the latest begin, if it failed on this path
 	owned    []*ownership
 	doubts   *Doubt
 	acquired *pmap[*acquisition]

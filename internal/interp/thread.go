@@ -112,7 +112,7 @@ func (r *run) release(st *state, n *ir.Node, token *Value) *release {
 	}
 	rel := &release{Moment: r.now(st), key: r.name("release", r.key(n, ""), token), heap: st.heap, writes: r.thread.writes}
 	r.trace.releases[token] = append(r.trace.releases[token], rel)
-	if token.traits&vague != 0 {
+	if token.traits&vague != 0 || r.closes[token] {
 		r.trace.releases[nil] = append(r.trace.releases[nil], rel)
 	}
 	r.signals = append(r.signals, signal{token, true, len(r.trace.Events), r.thread})

@@ -44,7 +44,6 @@ const (
 	vague                        // might be the same object as another value
 	fromParam                    // reached from a parameter of the root
 	counting                     // depends on a loop's counter
-	fromBegin                    // an unknown function's verdict on a begin's status
 )
 
 // Value is an abstract value. Values are interned: the same pointer means the same value.
