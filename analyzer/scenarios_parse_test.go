@@ -100,10 +100,22 @@ func (s *scenario) expand(dir, gpu string, faulty bool) program {
 	}
 	for name, text := range p.files {
 		if path.Ext(name) == ".go" {
+			text = enlarge(text)
 			p.files[name] = goHeader(path.Dir(name), dir, text, packages) + text
 		}
 	}
 	return p
+}
+
+// enlarge fills each marked place with enough harmless work that its function is
+// summarised. The lines keep their numbers.
+func enlarge(text string) string {
+	const marker = "/*large*/"
+	if !strings.Contains(text, marker) {
+		return text
+	}
+	work := strings.Repeat("bulkStream.Zero(bulkMem); ", 220)
+	return strings.ReplaceAll(text, marker, work) + "var bulkStream, bulkMem = gpu.NewNonBlockingStream(), gpu.Alloc(4)\n"
 }
 
 func (p program) mark(label, ownRules string, rules []string, place string) {
