@@ -126,10 +126,11 @@ func (r *run) receive(st *state, n *ir.Node, ch *Value) (item, open *Value) {
 	if len(r.before.sent[ch]) > len(sent) {
 		sent = r.before.sent[ch]
 	}
+	drawn := len(slices.DeleteFunc(slices.Clone(st.locks), func(l Lock) bool { return l.addr != ch }))
 	if r.asLock(st, n, ch) {
-		if len(sent) > 0 && !sent[0].value.isScalar() {
-			r.handOver(st, sent[0].release)
-			item = sent[0].value
+		if drawn < len(sent) && !sent[drawn].value.isScalar() && (drawn == 0 || sent[drawn].Thread == sent[0].Thread) {
+			r.handOver(st, sent[drawn].release)
+			item = sent[drawn].value
 		}
 		return item, open
 	}

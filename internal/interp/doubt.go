@@ -15,6 +15,8 @@ const (
 	OnStatus
 	// OnUnseen: a setting that code which was not followed may have changed.
 	OnUnseen
+	// OnPeer: memory that another goroutine writes. It comes with OnState.
+	OnPeer
 	// OnFailure: an earlier call has failed.
 	OnFailure
 
@@ -72,6 +74,8 @@ func (r *run) doubtOf(cond *Value, holds bool) (DoubtKind, *Value) {
 		return OnArgument, v
 	case v.kind == symbol && v.s == forgotten:
 		return OnUnseen, v
+	case r.concurrent && leaves(v, 0, func(leaf *Value) bool { return leaf.kind == content && r.sharedFlag(leaf.a) != nil }):
+		return OnState | OnPeer, v
 	case v.kind == content || v.kind == member:
 		return OnFlag, v
 	}
@@ -109,4 +113,28 @@ func (d *Doubt) kinds(seq, depth int, operands []*Value) (kinds DoubtKind) {
 		}
 	}
 	return kinds
+}
+
+// leaves calls visit on the unknown values that cond is computed from, until it returns true.
+func leaves(cond *Value, depth int, visit func(*Value) bool) bool {
+	switch {
+	case cond == nil || cond.isScalar() || depth > maxAlternatives:
+		return false
+	case cond.kind == derived || cond.kind == name:
+		return leaves(cond.a, depth+1, visit) || leaves(cond.b, depth+1, visit)
+	}
+	return visit(cond)
+}
+
+// mayRestate reports whether cond, which could not be decided, is computed from
+// a value on which the begin depended. It may be the same condition in other words.
+func (o *Open) mayRestate(cond *Value) bool {
+	for d, n := o.Begin.doubts, 0; d != nil && n < maxAlternatives; d, n = d.next, n+1 {
+		if d.kind != OnFailure && d.on != nil && d.on.kind == derived && leaves(cond, 0, func(v *Value) bool {
+			return leaves(d.on, 0, func(w *Value) bool { return v == w })
+		}) {
+			return true
+		}
+	}
+	return false
 }

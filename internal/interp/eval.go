@@ -191,6 +191,8 @@ func (r *run) hasType(st *state, n *ir.Node) *Value {
 	}
 	dynamic := r.dynamicType(st, v)
 	switch t := r.prog.Type(dynamic); {
+	case v == r.nul:
+		return r.nul
 	case dynamic != "" && n.Str != "":
 		return r.bool(strings.TrimPrefix(dynamic, "*") == strings.TrimPrefix(n.Str, "*"))
 	case t != nil && !strings.HasPrefix(want.s, ir.StdInterface):

@@ -59,6 +59,9 @@ func (r *run) exec(n *ir.Node, states []*state) []*state {
 }
 
 func (r *run) effect(n *ir.Node, st *state) []*state {
+	if ch := n.Kids; (n.Op == ir.Send || n.Op == ir.Receive) && ch[0].Op == ir.Load && ch[0].Kids[0].Op == ir.Local && r.eval(st, ch[0]).isZero() {
+		return nil // a nil channel switches a case off
+	}
 	switch n.Op {
 	case ir.Call:
 		return r.callStatement(n, st)
@@ -164,6 +167,9 @@ func (r *run) branch(n *ir.Node, states []*state) []*state {
 func (r *run) split(n *ir.Node, st *state, cond *Value) []*state {
 	fr := r.frame
 	fr.tested |= cond.traits
+	if slices.ContainsFunc(st.open, func(o *Open) bool { return o.mayRestate(cond) }) {
+		r.loseTrack(st)
+	}
 	before, open := st.doubts, st.open
 	var sides [2][]*state
 	var added [2]*Doubt

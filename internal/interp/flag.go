@@ -75,20 +75,21 @@ func (r *run) observe(st *state, cond *Value, holds, spun bool) {
 		return
 	}
 	v, nonzero := tested(cond, holds)
-	outcomes := []bool{nonzero}
+	outcomes, sole := []bool{nonzero}, true
 	switch {
 	case v.kind == derived && v.s == opAnd && nonzero:
 		r.observe(st, v.a, true, spun)
 		r.observe(st, v.b, true, spun)
 		return
 	case v.kind == derived && (v.s == opEq || v.s == opLess):
+		sole = v.a.n <= 1 && v.b.n <= 1 // a higher bound admits several
 		if outcomes = []bool{false, true}; v.a.kind == content || v.a.s == counted {
 			v = v.a
 		} else {
 			v = v.b
 		}
 	}
-	if v.kind == symbol && v.s == counted && !spun {
+	if v.kind == symbol && v.s == counted && !spun && sole {
 		r.wait(st, &acquisition{token: r.name(counted, v.b, nil)}) // as the last holder of a reference does
 		if r.known(st, v).kind == constant {
 			r.own(st, nil, Lock{addr: v.b, section: &section{}}, false) // one goroutine alone gets this count

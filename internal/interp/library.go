@@ -46,7 +46,7 @@ func (r *run) library(st *state, n *ir.Node, fn string, args []*Value) ([]*state
 	case "close":
 		r.closes[arg(0)] = true
 		r.release(st, n, arg(0))
-	case "(*sync.WaitGroup).Done", "(*sync.Cond).Signal", "(*sync.Cond).Broadcast", cancelFunc:
+	case "(*sync.WaitGroup).Done", "(*sync.Cond).Signal", "(*sync.Cond).Broadcast":
 		r.release(st, n, arg(0))
 	case "(*sync.WaitGroup).Add":
 		if delta, ok := r.number(st, arg(1)); ok && delta < 0 {
@@ -167,55 +167,9 @@ func (r *run) libraryMethod(st *state, n *ir.Node, m *Value, dynamic string, arg
 	case m.b.s == ir.StdInterface+"context.Context" && short == doneOp:
 		return returns(st, r.derive(doneOp, recv, nil)), true
 	case m.b.s == ir.StdInterface+"context.Context" && short == "Err":
-		return returns(st, r.fresh(n, 0, errorish)), true
+		return returns(st, r.contextError(st, n, recv)), true
 	}
 	return nil, false
-}
-
-// timers makes the calls of packages time and context.
-func (r *run) timers(st *state, n *ir.Node, fn string, arg func(int) *Value) ([]*state, bool) {
-	switch fn {
-	case "time.AfterFunc":
-		timer := r.allocate(st, n, 0, r.zero)
-		r.spawn(st, n, launch{kind: Timer, callee: arg(1), done: timer})
-		return returns(st, timer), true
-	case "context.AfterFunc":
-		l := launch{kind: ContextCallback, callee: arg(1), done: r.key(n, "callback")}
-		if r.cancelsOnlyByHand(arg(0)) {
-			l.waits = arg(0)
-		}
-		r.spawn(st, n, l)
-		return returns(st, r.closure(stopFunc, l.done)), true
-	case "(*time.Timer).Stop", stopFunc:
-		if len(n.Kids[2].Kids) == 0 {
-			return returns(st), true
-		}
-		late := st.clone()
-		r.wait(st, &acquisition{token: arg(0)}) // it never ran, so nothing overlaps it
-		return append(returns(st, r.int(1)), returns(late, r.nul)...), true
-	case "context.Background", "context.TODO":
-		return returns(st, r.intern(valueKey{kind: object, s: byHand}, 0)), true
-	case "context.WithCancel", "context.WithCancelCause", "context.WithTimeout", "context.WithDeadline":
-		key := valueKey{kind: object, a: r.frame.scope, node: n}
-		if strings.Contains(fn, "Cancel") && r.cancelsOnlyByHand(arg(0)) {
-			key.s = byHand
-		}
-		ctx := r.intern(key, 0)
-		return returns(st, ctx, r.closure(cancelFunc, ctx)), true
-	}
-	return nil, false
-}
-
-// byHand marks a context that nothing but its cancel function ends.
-const byHand = "context"
-
-func (r *run) cancelsOnlyByHand(ctx *Value) bool { return ctx.kind == object && ctx.s == byHand }
-
-// awaitCancel orders the path after the context's cancel, unless something else may end it first.
-func (r *run) awaitCancel(st *state, ctx *Value) {
-	if r.cancelsOnlyByHand(ctx) || r.thread.Parent == nil {
-		r.acquire(st, ctx)
-	}
 }
 
 // testReturned is the token for which a parallel subtest waits.

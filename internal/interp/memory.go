@@ -64,7 +64,7 @@ func (r *run) loadChoice(st *state, addr *Value, through func(alt *Value) *Value
 
 // orSlot replaces an unknown global or field with what the whole program stores there.
 func (r *run) orSlot(v *Value) *Value {
-	if n := r.slotOf(v); n != nil && n.Op != ir.Chan {
+	if n := r.slotOf(v); n != nil && n.Op != ir.Chan && n.Op != ir.Slice {
 		return r.eval(nil, n)
 	}
 	return v
@@ -80,11 +80,21 @@ func (r *run) slotOf(v *Value) *ir.Node {
 	return nil
 }
 
+// current is stored, except for a constant that another thread may have changed.
+func (r *run) current(st *state, addr *Value) *Value {
+	if v := r.stored(st, addr); !v.isScalar() || !r.volatile(st, addr) {
+		return v
+	}
+	return r.content(addr)
+}
+
 func (r *run) load(st *state, addr *Value) *Value {
 	addr = addr.identity()
-	v := r.stored(st, addr)
-	if v.isScalar() && r.volatile(st, addr) {
-		v = r.content(addr)
+	v := r.current(st, addr)
+	if table := r.slotOf(v); table != nil && table.Op == ir.Slice {
+		scope := r.frame.scope
+		r.frame.scope = addr
+		v, r.frame.scope = r.eval(st, table), scope
 	}
 	var parts []*Value
 	for _, p := range addr.parts {
@@ -195,7 +205,7 @@ func (r *run) joinHeaps(a, b *state) *pmap[*cell] {
 		if whole := have.addr.base(); whole.kind == object && other.heap.get(whole.id) == nil {
 			return have // made on one path only
 		}
-		v := r.join(r.stored(a, have.addr), r.stored(b, have.addr))
+		v := r.join(r.current(a, have.addr), r.current(b, have.addr))
 		if v == have.val {
 			return have
 		}

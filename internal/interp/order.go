@@ -151,10 +151,18 @@ func Exclusive(a, b []Lock) bool {
 
 // mayBeSame gives the benefit of the doubt to locks whose identity was lost.
 func mayBeSame(a, b *Value) bool {
-	if (a.traits|b.traits)&vague == 0 {
+	indirect := func(v *Value) bool { return v.base().kind == content || v.base().kind == member }
+	switch {
+	case a.kind == field && b.kind == field && a.s != b.s:
 		return false
+	case (a.traits|b.traits)&vague != 0:
+		return true
+	case a.kind == content && b.kind == content && a.a.s != b.a.s && a.a.kind == global && b.a.kind == global, a.isLocal() || b.isLocal():
+		return false
+	case a.kind == content && b.kind == content && a.a.a == b.a.a:
+		return false // two fields of one struct
 	}
-	return a.kind != field || b.kind != field || a.s == b.s
+	return indirect(a) || indirect(b) // such as a parent's lock, reached through a child
 }
 
 // Throughout returns the locks in a that are still held, without a break, in b.

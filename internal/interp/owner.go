@@ -31,8 +31,9 @@ func (r *run) noteTaken(st *state, addr, v *Value) {
 	}
 	old, lock := r.load(st, addr), st.locks[i]
 	was := r.truth(st, old)
-	switch flips := v.kind == constant && was == r.truth(st, v).not(); {
-	case flips && addr.kind == field:
+	switch flips := v.kind == constant && old.kind != object && was == r.truth(st, v).not(); {
+	case addr.kind == field && (flips && !v.isZero() || v == r.int(1) && r.before.watched[r.name("flag", addr, r.nul)]):
+		// It claims the struct, or closes it to those who test the flag.
 		r.own(st, addr.a, lock, r.frame.loops > 0)
 	case flips && addr.kind == element:
 		r.own(st, addr.b, lock, true) // busy[i] = true claims whatever is at i

@@ -22,7 +22,7 @@ type Unit struct {
 // else is known about it.
 type Slot struct {
 	Key   string // as in a Global or a Field
-	Value *Node  // a Proc, FuncRef, Chan, Const or Failure that uses no locals; Unknown if the stores disagree
+	Value *Node  // a Proc, FuncRef, Chan, Slice, Const or Failure that uses no locals; Unknown if the stores disagree
 }
 
 // OnceFunc is the FuncRef that sync.OnceFunc and its like return. Its Kids are the Once and the function.

@@ -5,7 +5,6 @@ import (
 	"go/constant"
 	"go/token"
 	"go/types"
-	"strings"
 
 	"github.com/graphvet/graphvet/internal/ir"
 )
@@ -153,10 +152,16 @@ func (f *function) computed(e ast.Expr, n int) []operand {
 		return []operand{{v, p.typ}, {ir.Named(ir.Unknown, "present", v), invalid}}
 	case p.addr.Op == ir.Index && isNumber(p.typ), isBasic(p.typ, types.IsFloat|types.IsComplex):
 		v = unknown()
-	case p.addr.Op == ir.Global && isError(p.typ) && isSentinel(e) && !strings.HasPrefix(p.addr.Str, f.Pkg.Path()+"."):
+	case p.addr.Op == ir.Global && isError(p.typ) && f.isImportedSentinel(e):
 		v = ir.Expr(ir.Failure)
 	}
 	return []operand{{v, p.typ}}
+}
+
+// isImportedSentinel reports whether e is another package's error that is never nil.
+func (f *function) isImportedSentinel(e ast.Expr) bool {
+	obj := f.callee(e)
+	return obj != nil && obj.Pkg() != nil && obj.Pkg().Path() != f.Pkg.Path() && (isSentinel(e) || f.standard(obj.Pkg().Path()))
 }
 
 // isSentinel reports whether e is named as Go names errors that are never nil.
@@ -361,61 +366,6 @@ func (f *function) binary(e *ast.BinaryExpr) *ir.Node {
 		}
 	}
 	return ir.Named(ir.Unknown, e.Op.String(), x, y)
-}
-
-func (f *function) composite(e *ast.CompositeLit, typ types.Type) *ir.Node {
-	if is[*types.Pointer](typ) && e.Type == nil {
-		return ir.Expr(ir.New, f.composite(e, deref(typ)))
-	}
-	if proc := f.bindRow(e); proc != nil {
-		return proc
-	}
-	if st, ok := as[*types.Struct](typ); ok {
-		return f.structLiteral(e, typ, st)
-	}
-	elem := elemType(typ)
-	n := ir.Expr(ir.Slice, ir.Int(int64(len(e.Elts))))
-	for i, elt := range e.Elts {
-		key := ir.Int(int64(i))
-		if kv, ok := elt.(*ast.KeyValueExpr); ok {
-			f.bindPair(kv.Key, kv.Value)
-			key, elt, n.Kids[0] = unknown(), kv.Value, unknown()
-			if typ != invalid {
-				key = f.expr(kv.Key)
-			}
-		}
-		if v := f.exprTo(elt, elem); !isNumber(elem) && v.Op != ir.Unknown && len(n.Kids) < 2*maxElements {
-			n.Kids = append(n.Kids, key, v)
-		}
-	}
-	if is[*types.Array](typ) {
-		return load(n)
-	}
-	return n
-}
-
-// maxElements is how many elements of a literal are kept.
-const maxElements = 64
-
-func (f *function) structLiteral(e *ast.CompositeLit, typ types.Type, st *types.Struct) *ir.Node {
-	n := zero()
-	for i, elt := range e.Elts {
-		if kv, ok := elt.(*ast.KeyValueExpr); ok {
-			key, _ := kv.Key.(*ast.Ident)
-			for i = 0; i < st.NumFields() && (key == nil || st.Field(i).Name() != key.Name); {
-				i++
-			}
-			elt = kv.Value
-		}
-		member, to := selectField(ir.Member, typ, i, nil)
-		v := f.exprTo(elt, to)
-		if member.Op == ir.Member {
-			member.Kids[0] = v
-			f.noteSlot(member.Str, to, v, elt)
-			n.Kids = append(n.Kids, member)
-		}
-	}
-	return n
 }
 
 // sourceText returns a short spelling of e for messages.

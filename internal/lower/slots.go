@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/ir"
@@ -29,7 +30,7 @@ func (f *function) noteStore(lhs ast.Expr, to place, v *ir.Node) {
 		}
 	case ir.Global:
 		exported := ast.IsExported(to.addr.Str[strings.LastIndexByte(to.addr.Str, '.')+1:])
-		if f.initialises && (v.Op == ir.Const && !exported || v.Op == ir.Failure) {
+		if f.initialises && (v.Op == ir.Const && !exported || v.Op == ir.Failure || isFixedTable(v)) {
 			f.addSlot(to.addr.Str, v)
 			return
 		}
@@ -37,9 +38,20 @@ func (f *function) noteStore(lhs ast.Expr, to place, v *ir.Node) {
 			f.noteAddress(to.addr)
 		}
 		f.noteSlot(to.addr.Str, to.typ, v, lhs)
+	case ir.Index:
+		if of := to.addr.Kids[0]; of.Op == ir.Load {
+			f.noteAddress(of.Kids[0])
+		}
 	case ir.Field:
 		f.noteSlot(to.addr.Str, to.typ, v, lhs)
 	}
+}
+
+// isFixedTable reports whether v is a map or a slice of constants and plain functions.
+func isFixedTable(v *ir.Node) bool {
+	return v.Op == ir.Slice && len(v.Kids) > 1 && !slices.ContainsFunc(v.Kids[1:], func(n *ir.Node) bool {
+		return n.Op != ir.Const && (n.Op != ir.Text || isSymbol(n.Str)) && (n.Op != ir.FuncRef || len(n.Kids) > 0)
+	})
 }
 
 // procValue returns the entry point that v is known to be.
@@ -115,7 +127,7 @@ func (l *lowerer) finishSlots() {
 		}
 	}
 	for _, key := range l.slotOrder {
-		if v := l.slots[key]; v.Op != ir.Const && v.Op != ir.Failure || !l.changed[key] {
+		if v := l.slots[key]; v.Op != ir.Const && v.Op != ir.Failure && v.Op != ir.Slice || !l.changed[key] {
 			l.Unit.Slots = append(l.Unit.Slots, ir.Slot{Key: key, Value: v})
 		}
 	}

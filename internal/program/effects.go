@@ -143,14 +143,13 @@ func (p *Program) scan(f *Func, n *ir.Node) {
 		} else {
 			f.effects |= modelled(n.Str)
 		}
-		for _, bound := range n.Kids { // of a slot
-			if bound.Op == ir.FuncRef {
-				p.scan(f, bound)
-			}
-		}
 	case ir.Field, ir.Member, ir.Global:
 		if v := p.Slot(n.Str); v != nil {
-			p.scan(f, v)
+			v.Walk(func(part *ir.Node) {
+				if part.Op == ir.FuncRef || part.Op == ir.Proc {
+					p.scan(f, part)
+				}
+			})
 		}
 	case ir.Box:
 		if t := p.Type(n.Str); t != nil && MethodOf(t, ServeHTTP) != nil {

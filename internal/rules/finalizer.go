@@ -45,7 +45,7 @@ type FinalizerCall struct {
 	Call    cudaapi.Call
 	Legacy  bool
 	Relaxed bool
-	Guarded bool // it depends on state, as a pool miss does
+	Guarded bool // it asks first whether there is a capture, or tests a flag under a lock
 	Stream  []string
 	Locks   []string
 	Chain   []finding.Related
@@ -80,14 +80,14 @@ func (c *checker) noteFinalizers() {
 	for _, e := range c.Events {
 		op := e.Call.Op
 		doubts := e.Doubts(0, 0)
-		if e.Thread.Kind != interp.Finalizer || doubts&interp.OnStatus != 0 && len(e.Locks) > 0 || !op.ModeDependent() && !op.Probes() && !op.Recorded() && !e.Legacy && op != cudaapi.DeviceWait {
+		if e.Thread.Kind != interp.Finalizer || !op.ModeDependent() && !op.Probes() && !op.Recorded() && !e.Legacy && op != cudaapi.DeviceWait {
 			continue
 		}
 		path, set := e.Site.Path(), e.Thread.Start.Path()
 		at := c.inFrame(e, path, len(set)-1)
 		call := FinalizerCall{
 			Place: placeOf(at), Set: position(set[len(set)-1]), Call: e.Call, Legacy: e.Legacy, Relaxed: e.Relaxed,
-			Guarded: doubts&interp.OnStatus != 0, Stream: c.streamNames(e.Stream), Locks: lockNames(e.Locks), Chain: at.chain(),
+			Guarded: doubts&interp.OnStatus != 0 || doubts&interp.Guards != 0 && len(e.Locks) > 0, Stream: c.streamNames(e.Stream), Locks: lockNames(e.Locks), Chain: at.chain(),
 		}
 		call.Cause = cmp.Or(lastSteps(path[min(len(set), len(path)):]), call.Set.String())
 		if c.inUnit(path[at.at]) && !slices.ContainsFunc(notes.Finalizers, func(old FinalizerCall) bool {

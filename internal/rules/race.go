@@ -11,7 +11,9 @@ import (
 // graphRace reports the first pair of calls on the object that can overlap, and whether there is one.
 func (c *checker) graphRace(kind string, u uses) bool {
 	for i, b := range u.events {
-		j := slices.IndexFunc(u.events[:i], func(a *interp.Event) bool { return a.Thread != b.Thread && c.race(a, b) })
+		j := slices.IndexFunc(u.events[:i], func(a *interp.Event) bool {
+			return a.Thread != b.Thread && !byAgreement(a) && !byAgreement(b) && c.race(a, b)
+		})
 		if j < 0 {
 			continue
 		}
@@ -38,4 +40,10 @@ func (c *checker) graphRace(kind string, u uses) bool {
 
 func exclusiveLocks(e *interp.Event) int {
 	return min(1, len(slices.DeleteFunc(slices.Clone(e.Locks), interp.Lock.Shared)))
+}
+
+// byAgreement reports whether e is a destroy that first asks, under a lock, what
+// other goroutines have recorded, as a reference count does.
+func byAgreement(e *interp.Event) bool {
+	return e.Victim() != nil && len(e.Locks) > 0 && e.Doubts(0, 0)&interp.OnPeer != 0
 }
