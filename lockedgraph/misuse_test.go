@@ -51,7 +51,8 @@ func (w *world) closers() []io.Closer {
 
 // tryEverything calls every method of every object, and of more.
 func (w *world) tryEverything(more ...any) {
-	good := []any{w.ctx, w.side, w.e, w.g, w.sum, w.add(w.sum, 1), io.Discard, gputest.PTX, gputest.CellSize, "add"}
+	memory := w.sum.Slice(0, 0) // empty, or a copy on one stream would race with the other's kernels
+	good := []any{w.ctx, w.side, w.e, w.g, memory, w.add(w.sum, 1), io.Discard, gputest.PTX, gputest.CellSize, "add"}
 	for _, v := range append(more, w.dev, w.s, w.e, w.x, w.g, w.sum, w.host, w.module, w.cache, w.lease, w.replayer.Replayer) {
 		gputest.CallWithZeros(w, v, good...)
 	}
@@ -221,7 +222,7 @@ func TestDeferredWorkAndHostFunctionsMayCallEverything(t *testing.T) {
 	}
 }
 
-func TestDeviceCloseWaitsForACaptureOnAnotherGoroutine(t *testing.T) {
+func TestDeviceMayBeClosedDuringEveryCallback(t *testing.T) {
 	inEachPlace(t, func(w *world) {
 		go func() { assert.NoError(w, w.dev.Close()) }()
 		time.Sleep(time.Second)

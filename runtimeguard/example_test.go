@@ -63,7 +63,7 @@ func setUp() (*sim.Driver, *runtimeguard.Guard, *runtimeguard.Stream) {
 func ExampleGuard_Outside() {
 	cuda, guard, stream := setUp()
 	_, err := stream.Capture(context.Background(), func(c *runtimeguard.Capture) error {
-		//graphvet:ignore capture-unsafe the mistake is made to show its refusal
+		//graphvet:ignore capture-probe the mistake is made to show its refusal
 		return guard.Outside(c.Context(), "cudaDeviceSynchronize", cuda.CtxSynchronize)
 	})
 	if v, ok := errors.AsType[*runtimeguard.Violation](err); ok {

@@ -50,12 +50,14 @@ func TestGatedCallsFailInsideTheCaptureWithTheReason(t *testing.T) {
 				err := r.guard.Outside(r.ctx, call, func() error { return r.never(0) })
 				assert.Contains(t, r.refused(err, "capture-unsafe", runtimeguard.ErrInCapture).Message, reason)
 			}
+			//graphvet:ignore capture-probe the refusal is under test
 			wait := r.guard.Outside(r.ctx, "cudaDeviceSynchronize", r.drv.CtxSynchronize)
 			assert.Contains(t, r.refused(wait, "capture-probe", runtimeguard.ErrInCapture).Message, "whole device")
 			assert.ErrorContains(t, r.guard.Stream(1).Submit(r.never), "left out of its graph")
 			r.refused(r.guard.Flush(r.ctx), "capture-unsafe", runtimeguard.ErrInCapture)
 			r.refused(<-async(func() error { return r.guard.Outside(c.Context(), "", nothing) }), "capture-unsafe", runtimeguard.ErrInCapture)
-			detached = async(func() error { return r.guard.Outside(context.WithoutCancel(c.Context()), "", nothing) })
+			outliving := context.WithoutCancel(c.Context())
+			detached = async(func() error { return r.guard.Outside(outliving, "", nothing) })
 			assert.True(t, pending(detached))
 			return nil
 		}))

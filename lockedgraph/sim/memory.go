@@ -40,7 +40,7 @@ func (m *memory) reserve(size int) (*allocation, error) {
 		return nil, refuse(driver.ErrInvalidValue, "the size is %d", size)
 	}
 	if uint64(size) > totalMemory-min(m.used, totalMemory) {
-		return nil, refuse(driver.ErrOutOfMemory, "%d bytes are in use", m.used)
+		return nil, refuse(driver.ErrOutOfMemory, "%d bytes were asked for, and %d of %d are in use", size, m.used, uint64(totalMemory))
 	}
 	span := (uint64(size)/alignment + 2) * alignment // with a gap, so that overruns are caught
 	a := &allocation{addr: uintptr(1<<30 + lastAddr.Add(span) - span), size: size}

@@ -67,7 +67,7 @@ func (f Fault) Run(d driver.Driver, fixed bool) error {
 	p.stream = p.made(d.StreamCreate(driver.StreamNonBlocking))
 	p.cell = p.made(d.MemAlloc(256))
 	p.kernel = p.made(d.ModuleGetFunction(p.made(d.ModuleLoadData(gputest.PTX)), "add"))
-	p.ok(d.MemsetD8(p.cell, 0, 256))
+	p.ok(d.MemsetD8Async(p.cell, 0, 256, p.stream))
 	p.ok(d.LaunchKernel(p.add(0), p.stream)) // the first launch loads the kernel
 	p.ok(d.CtxSynchronize())
 	if p.err != nil {
