@@ -32,10 +32,11 @@ func (r *run) apply(st *state, n *ir.Node, s *summary, args []*Value) []*state {
 		aborted.panicked = &Site{Frame: r.frame, Node: n, Inner: s.panics}
 		out = append(out, aborted)
 	}
+	r.coordinates = r.coordinates || s.coordinates
 	for _, step := range s.steps {
 		switch {
 		case step.event != nil:
-			a.replay(st, n, step.event)
+			a.replay(st, n, step.event).Murky = step.event.Murky || s.coordinates
 		case step.releases:
 			r.release(st, n, a.carry(step.token))
 		default:
@@ -62,9 +63,9 @@ func (r *run) apply(st *state, n *ir.Node, s *summary, args []*Value) []*state {
 	return append(out, returns(st, results...)...)
 }
 
-// replay records an event of the summary. It changes no state, since the paths
-// that the events lie on are gone.
-func (a *application) replay(st *state, n *ir.Node, inner *Event) {
+// replay records an event of the summary. It opens and ends no capture, since the
+// paths that the events lie on are gone.
+func (a *application) replay(st *state, n *ir.Node, inner *Event) *Event {
 	e := a.newEvent(st, n, inner.Call)
 	e.Site.Inner = &inner.Site
 	e.Legacy, e.Relaxed = inner.Legacy, e.Relaxed || inner.Relaxed
@@ -98,7 +99,9 @@ func (a *application) replay(st *state, n *ir.Node, inner *Event) {
 	switch inner.Call.Op {
 	case cudaapi.BeginCapture:
 		var mode *Value
-		if inner.Capture.mode != nil {
+		if inner.Capture.Mode != ModeUnknown {
+			mode = a.int(int64(inner.Capture.Mode))
+		} else if inner.Capture.mode != nil {
 			mode = a.carry(inner.Capture.mode)
 		}
 		c := a.newCapture(st, e, a.intern(valueKey{kind: name, a: a.scope, n: int64(inner.Seq)}, 0), mode)
@@ -113,6 +116,10 @@ func (a *application) replay(st *state, n *ir.Node, inner *Event) {
 	a.checkAlive(st, e)
 	st.creditOwner(e)
 	a.record(e)
+	if v := e.Victim(); v != nil && doubtful == 0 {
+		st.marks = st.marks.put(v.id, e)
+	}
+	return e
 }
 
 // carry returns the caller's value for one of the summary's.

@@ -123,8 +123,8 @@ func (r *run) callFunction(st *state, n *ir.Node, callee *Value, args []*Value) 
 	case cost <= smallCost:
 	case !r.wants(st, effects):
 		return r.opaque(st, n, callee, args)
-	case cost > program.InlineLimit && fn.Captured == 0:
-		if r.summarisingNow[fn] || r.canSkip(st, effects) {
+	case cost > program.InlineLimit && fn.Captured == 0 && !r.affords(st, fn):
+		if r.summarisingNow[fn] || r.canSkip(st, effects, args) {
 			return r.opaque(st, n, callee, args)
 		}
 		if s := r.summary(fn); s != nil {
@@ -137,14 +137,33 @@ func (r *run) callFunction(st *state, n *ir.Node, callee *Value, args []*Value) 
 // wants reports whether a function with the effects could change a verdict now.
 func (r *run) wants(st *state, effects program.Effects) bool {
 	return effects.Has(program.CUDA|program.Lends) ||
+		effects.Has(program.Pins) && r.prog.Effects(r.root).Has(program.Begins) ||
 		effects.Has(program.Panics) && len(st.open) > 0 ||
 		effects.Has(program.Locks|program.Signals|program.Spawns) && r.concurrent
 }
 
+// allowance is the cost of the large functions that one run may still enter.
+const allowance = 5 * program.InlineLimit
+
+// affords reports whether a large function that calls no other is run in place
+// all the same, which loses nothing, because a verdict may hang on it.
+func (r *run) affords(st *state, fn *program.Func) bool {
+	cost := r.prog.Cost(fn)
+	if r.summarising || r.spent+cost > allowance || !r.concurrent && len(st.open) == 0 && !r.prog.Effects(fn).Has(program.Begins) ||
+		slices.ContainsFunc(r.prog.Callees(fn), func(g *program.Func) bool { return r.prog.Cost(g) > program.InlineLimit }) {
+		return false
+	}
+	r.spent += cost
+	return true
+}
+
 // canSkip reports whether the calls of a large function have nothing to collide
 // with, now or later. If it holds a fault of its own, it is a root of its own.
-func (r *run) canSkip(st *state, effects program.Effects) bool {
-	return !effects.Has(program.Begins|program.Ends|program.Creates|program.Overlaps|program.Lends) &&
+func (r *run) canSkip(st *state, effects program.Effects, args []*Value) bool {
+	if effects.Has(program.Destroys) && slices.ContainsFunc(args, func(v *Value) bool { return unwrap(v).kind == handle }) {
+		return false
+	}
+	return !effects.Has(program.Begins|program.Ends|program.Creates|program.Overlaps|program.Lends|program.Pins) &&
 		!r.summarising && !r.concurrent && len(st.open) == 0 && st.history == nil
 }
 

@@ -59,11 +59,8 @@ func (r *run) asLock(st *state, n *ir.Node, ch *Value) bool {
 func holdsDistinctObjects(sent []*message) bool {
 	var filled []*Value
 	for _, m := range sent {
-		v := m.value.identity()
-		for v.kind == aggregate {
-			v = v.list[1].identity()
-		}
-		if m.Thread.Parent == nil && m.Locks == nil && (v.kind == handle || v.kind == object) {
+		v := unwrap(m.value)
+		if m.Thread.Parent == nil && m.Locks == nil && !v.isScalar() {
 			if slices.Contains(filled, v) {
 				return false
 			}
@@ -74,7 +71,7 @@ func holdsDistinctObjects(sent []*message) bool {
 }
 
 func (r *run) send(st *state, n *ir.Node, ch, v *Value) {
-	r.kept = append(r.kept, v)
+	r.kept, r.coordinates = append(r.kept, v), true
 	r.noteShared(st, n, v)
 	key := r.key(n, "message")
 	if st.task != nil { // every worker that could have taken the task sends the same message

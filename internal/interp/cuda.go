@@ -11,8 +11,12 @@ func (r *run) operand(call cudaapi.Call, args []*Value, role cudaapi.Role) *Valu
 	if i < 0 || i >= len(args) {
 		return nil
 	}
-	v := args[i].identity()
-	for v.kind == aggregate && len(v.list) == 2 { // a C struct around the handle
+	return unwrap(args[i])
+}
+
+// unwrap returns the handle in a struct that holds nothing else.
+func unwrap(v *Value) *Value {
+	for v = v.identity(); v.kind == aggregate && len(v.list) == 2; {
 		v = v.list[1].identity()
 	}
 	return v

@@ -113,6 +113,7 @@ func (r *run) isAtomic(fn string) bool { return strings.Contains(fn, "sync/atomi
 func (r *run) atomic(st *state, n *ir.Node, fn string, args []*Value) ([]*state, bool) {
 	op, addr, last := fn[strings.LastIndexByte(fn, '.')+1:], args[0].identity(), args[len(args)-1]
 	old := r.load(st, addr)
+	r.coordinates = r.coordinates || !strings.HasPrefix(op, "Add") || len(n.Kids[2].Kids) > 0
 	held := slices.ContainsFunc(st.locks, func(l Lock) bool { return l.addr == addr })
 	switch {
 	case strings.HasPrefix(op, "Load"):

@@ -71,7 +71,9 @@ func (r *run) enter(st *state, at *ir.Node, fn *program.Func, args []*Value) []*
 	success := slices.IndexFunc(exits, func(e exit) bool { return !e.failed })
 	for i, e := range exits {
 		if e.failed && success >= 0 {
-			e.owned = exits[success].owned // the caller will not use what it did not get
+			// The caller will not go on as if it had taken, or waited for, what it did not.
+			e.owned = exits[success].owned
+			e.acquired = e.acquired.merge(exits[success].acquired, keep, func(mine, _ *acquisition) *acquisition { return mine })
 		}
 		e.locals, e.defers, e.doubts = outer.locals, outer.defers, outer.doubts
 		e.closed = slices.Concat(outer.closed, e.closed)

@@ -8,6 +8,7 @@ import (
 )
 
 func (r *run) lock(st *state, n *ir.Node, addr *Value, shared bool) {
+	r.coordinates = true
 	key := r.name("section", r.key(n, ""), addr)
 	if r.sections[key] == nil {
 		r.sections[key] = &section{}
@@ -84,11 +85,14 @@ func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
 	r.write(st, ran, r.int(1))
 	scope := r.frame.scope
 	r.frame.scope = r.name("once", addr, nil)
-	pins := st.pins
+	pins, doubts := st.pins, st.doubts
+	if !addr.isLocal() {
+		r.addDoubt(st, OnFlag, nil) // it may have run before
+	}
 	out := r.callLocked(st, n, addr, fn)
 	r.frame.scope = scope
 	for _, end := range out {
-		if r.thread.Parent != nil {
+		if end.doubts = doubts; r.thread.Parent != nil {
 			end.pins = pins // only the first goroutine would have it
 		}
 		if len(end.results) > 0 {

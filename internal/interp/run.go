@@ -61,6 +61,8 @@ type run struct {
 	frame       *Frame
 	summarising bool
 	clock       int
+	spent       int  // of the allowance
+	coordinates bool // it has locked, sent or used an atomic variable
 	steps       int
 	budget      int
 	calls       int    // how many CUDA calls have been made
@@ -166,7 +168,7 @@ func (r *run) worthAnotherPass() bool {
 		}
 	}
 	return slices.ContainsFunc(r.trace.Events, func(e *Event) bool {
-		return e.Capture != nil && !e.Hedged || e.Thread.Parent != nil && e.Thread.Kind != Finalizer && (e.Graph != nil || e.Exec != nil || !e.Hedged)
+		return !e.Murky && (e.Capture != nil && !e.Hedged || e.Thread.Parent != nil && e.Thread.Kind != Finalizer && (e.Graph != nil || e.Exec != nil || !e.Hedged))
 	})
 }
 

@@ -18,16 +18,17 @@ const (
 // serves only a function that leaves no capture, lock, pin or goroutine of its
 // own behind; any other is run in place.
 type summary struct {
-	fn      *program.Func
-	usable  bool
-	trace   *Trace
-	entered []*program.Func
-	steps   []step
-	writes  []*cell
-	partial bool // it writes more than that
-	results []*Value
-	returns bool
-	panics  *Site
+	fn          *program.Func
+	usable      bool
+	trace       *Trace
+	entered     []*program.Func
+	steps       []step
+	writes      []*cell
+	partial     bool // it writes more than that
+	results     []*Value
+	returns     bool
+	coordinates bool // it uses locks or channels, in ways that its steps do not show in full
+	panics      *Site
 }
 
 // step is an event, or else a signal.
@@ -65,7 +66,7 @@ func (in *Interpreter) summarise(fn *program.Func) *summary {
 	if !out.balanced() {
 		return &summary{}
 	}
-	s.usable = true
+	s.usable, s.coordinates = true, out.coordinates
 	s.collectSteps(out)
 	if s.returns {
 		end := out.joinAll(out.ends)
@@ -84,7 +85,7 @@ func (o outcome) balanced() bool {
 	}
 	return !slices.ContainsFunc(o.trace.Events, func(e *Event) bool {
 		return e.Call.Op == cudaapi.EndCapture && e.Capture == nil && e.Ended == nil && len(o.trace.Captures) == 0 ||
-			e.Thread.Parent != nil && e.Thread.Kind != Finalizer && !e.Hedged && len(o.trace.Captures) == 0 && len(o.ends) > 0 && !o.joined(e)
+			e.Thread.Parent != nil && e.Thread.Kind != Finalizer && !e.Hedged && !e.Murky && len(o.trace.Captures) == 0 && len(o.ends) > 0 && !o.joined(e)
 	})
 }
 
@@ -125,8 +126,8 @@ func (s *summary) collectSteps(o outcome) {
 		case e.Thread.Parent != nil && (e.Thread.Kind == Finalizer || !o.joined(e)), !ok:
 			continue
 		case e.Call.Op == cudaapi.EndCapture:
-			if !kept[e.Capture] {
-				continue
+			if !kept[e.Capture] || e.Unpinned && e.Capture.Mode == ModeUnknown && slices.ContainsFunc(e.Capture.Ends, func(end *Event) bool { return !end.Unpinned }) {
+				continue // the pin may go with the mode
 			}
 			key.owner, key.doubtful, key.event = ownerOf(e.Capture), e.Unpinned, nil
 		case e.Call.Op == cudaapi.BeginCapture:

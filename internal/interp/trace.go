@@ -127,6 +127,8 @@ type Event struct {
 
 	// Hedged is set for a call in a summarised function that depends on conditions which the summary has lost.
 	Hedged bool
+	// Murky is set for a call in a summarised function that coordinates with other goroutines.
+	Murky bool
 
 	doubts   *Doubt
 	operands []*Value

@@ -47,9 +47,6 @@ func (r *run) trampoline(st *state, n *ir.Node, callee *Value, args []*Value) ([
 	if variadic {
 		rest = r.spread(st, n, rest)
 	}
-	if r.forwarding != nil && r.forwarding.name == call.Name {
-		rest = r.forwarding.args
-	}
 	short := strings.ToLower(callee.s[strings.LastIndexByte(callee.s, '.')+1:])
 	named := strings.Contains(short, "call") || strings.Contains(short, "invoke")
 	switch isReceiver := at < len(callee.list); {
@@ -60,10 +57,13 @@ func (r *run) trampoline(st *state, n *ir.Node, callee *Value, args []*Value) ([
 	default:
 		return nil, false
 	}
+	if r.forwarding != nil && r.forwarding.name == call.Name {
+		rest = r.forwarding.args
+	}
 
 	fn := r.prog.Func(callee.s)
 	if fn != nil && r.active[fn] == 0 && (!variadic || r.prog.Effects(fn).Has(program.Locks|program.Signals)) {
-		outer, before := r.forwarding, r.calls
+		outer, before, kept := r.forwarding, r.calls, r.kept
 		if variadic {
 			r.forwarding = &forwarding{call.Name, rest}
 		}
@@ -71,6 +71,7 @@ func (r *run) trampoline(st *state, n *ir.Node, callee *Value, args []*Value) ([
 		if r.forwarding = outer; r.calls > before {
 			return out, true
 		}
+		r.kept = kept
 	}
 	return r.cuda(st, n, call, rest), true
 }

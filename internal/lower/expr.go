@@ -150,7 +150,7 @@ func (f *function) computed(e ast.Expr, n int) []operand {
 	case p.addr == nil:
 	case p.addr.Op == ir.Index && n == 2:
 		return []operand{{v, p.typ}, {ir.Named(ir.Unknown, "present", v), invalid}}
-	case p.addr.Op == ir.Index && isNumber(p.typ), isBasic(p.typ, types.IsFloat|types.IsComplex):
+	case p.addr.Op == ir.Index && isNumber(p.typ) && tableOf(p.addr) == nil, isBasic(p.typ, types.IsFloat|types.IsComplex):
 		v = unknown()
 	case p.addr.Op == ir.Global && isError(p.typ) && f.isImportedSentinel(e):
 		v = ir.Expr(ir.Failure)

@@ -28,7 +28,7 @@ func (f *function) composite(e *ast.CompositeLit, typ types.Type) *ir.Node {
 				key = f.expr(kv.Key)
 			}
 		}
-		if v := f.exprTo(elt, elem); !isNumber(elem) && v.Op != ir.Unknown && len(n.Kids) < 2*maxElements {
+		if v := f.exprTo(elt, elem); (!isNumber(elem) || f.initialises && is[*types.Map](typ)) && v.Op != ir.Unknown && len(n.Kids) < 2*maxElements {
 			n.Kids = append(n.Kids, key, v)
 		}
 	}

@@ -38,13 +38,17 @@ func (f *function) noteStore(lhs ast.Expr, to place, v *ir.Node) {
 			f.noteAddress(to.addr)
 		}
 		f.noteSlot(to.addr.Str, to.typ, v, lhs)
-	case ir.Index:
-		if of := to.addr.Kids[0]; of.Op == ir.Load {
-			f.noteAddress(of.Kids[0])
-		}
 	case ir.Field:
 		f.noteSlot(to.addr.Str, to.typ, v, lhs)
 	}
+}
+
+// tableOf returns the global whose element is at addr, or nil.
+func tableOf(addr *ir.Node) *ir.Node {
+	if addr == nil || addr.Op != ir.Index || addr.Kids[0].Op != ir.Load || addr.Kids[0].Kids[0].Op != ir.Global {
+		return nil
+	}
+	return addr.Kids[0].Kids[0]
 }
 
 // isFixedTable reports whether v is a map or a slice of constants and plain functions.

@@ -148,6 +148,7 @@ func (f *function) assign(lhs ast.Expr, v *ir.Node, from types.Type) {
 		f.define(declared)
 	}
 	to := f.place(lhs)
+	f.noteAddress(tableOf(to.addr))
 	if to.addr == nil || to.addr.Op == ir.Index && isNumber(to.typ) || isBasic(to.typ, types.IsFloat|types.IsComplex) {
 		return
 	}

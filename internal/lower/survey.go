@@ -18,7 +18,8 @@ const ownModule = "github.com/graphvet/graphvet/"
 func Modelled(path string) bool {
 	rest, ok := strings.CutPrefix(path, ownModule)
 	top, _, _ := strings.Cut(rest, "/")
-	return ok && (top == "lockedgraph" || top == "runtimeguard") || strings.HasPrefix(path, "golang.org/x/sync/")
+	return ok && (top == "lockedgraph" || top == "runtimeguard") ||
+		strings.HasPrefix(path, "golang.org/x/sync/") || strings.HasPrefix(path, "github.com/ebitengine/purego")
 }
 
 // LooksStandard reports whether an import path could be the standard library's.

@@ -22,6 +22,7 @@ const (
 	Overlaps                      // starts one that may make CUDA calls
 	Finalizes                     // sets a finalizer
 	Locks                         // takes or releases a lock or a pin
+	Pins                          // pins or unpins its goroutine
 	Signals                       // uses a channel, a wait group or the like
 	Dynamic                       // calls a function value or through an interface
 	Panics                        // panics on purpose
@@ -197,7 +198,9 @@ func modelled(name string) Effects {
 		return Signals
 	case name == "recover", name == "(*testing.T).Run":
 		return Dynamic
-	case strings.HasSuffix(name, "ockOSThread"), strings.HasPrefix(bare, "sync.Mutex"), strings.HasPrefix(bare, "sync.RWMutex"):
+	case strings.HasSuffix(name, "ockOSThread"):
+		return Locks | Pins
+	case strings.HasPrefix(bare, "sync.Mutex"), strings.HasPrefix(bare, "sync.RWMutex"):
 		return Locks
 	case name == "runtime.SetFinalizer", name == "runtime.AddCleanup":
 		return Finalizes

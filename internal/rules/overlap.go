@@ -25,7 +25,7 @@ func (c *checker) afford() bool {
 
 // acrossGoroutines runs the rules that compare goroutines.
 func (c *checker) acrossGoroutines() {
-	events := slices.DeleteFunc(slices.Clone(c.Events), inFinalizer)
+	events := slices.DeleteFunc(slices.Clone(c.Events), func(e *interp.Event) bool { return e.Murky || inFinalizer(e) })
 	if !slices.ContainsFunc(events, func(e *interp.Event) bool { return e.Thread.Parent != nil }) {
 		return
 	}
@@ -45,7 +45,7 @@ func (c *checker) acrossGoroutines() {
 	}
 	rivals := map[*interp.Value]bool{}
 	for _, capture := range c.Trace.Captures {
-		if !capture.Begin.Legacy && !capture.Begin.Hedged && !inFinalizer(capture.Begin) {
+		if !capture.Begin.Legacy && !capture.Begin.Hedged && !capture.Begin.Murky && !inFinalizer(capture.Begin) {
 			c.aroundCapture(c.windowOf(capture), events, rivals)
 		}
 	}
