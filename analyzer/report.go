@@ -35,7 +35,7 @@ func report(pass *analysis.Pass, result check.Result) {
 		}
 	}
 	for _, gap := range result.Gaps {
-		if selection.On(ruleid.Limit) {
+		if selection.On(ruleid.Limit) && !gap.Whole {
 			r.gap(gap)
 		}
 	}

@@ -5,6 +5,7 @@ package check
 
 import (
 	"fmt"
+	"maps"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -35,6 +36,8 @@ type Unit struct {
 type Gap struct {
 	Pos    finding.Position
 	Reason string
+	// Whole is set if it takes the whole program to see the gap.
+	Whole bool
 }
 
 // Binding is an inferred way in which Go reaches CUDA.
@@ -142,9 +145,28 @@ func (p *Program) Check(u *Unit) (result Result, err error) {
 	}
 	slices.SortStableFunc(result.Captures, func(a, b Capture) int { return a.Pos.Compare(b.Pos) })
 	for _, g := range u.Gaps {
-		result.Gaps = append(result.Gaps, Gap{at(g.Pos), g.Text})
+		result.Gaps = append(result.Gaps, Gap{Pos: at(g.Pos), Reason: g.Text})
+	}
+	if named := u.NamedBegin; named != nil && !p.reachesBegin(u) {
+		result.Gaps = append(result.Gaps, Gap{at(named.Pos), fmt.Sprintf(
+			"%s is named here, but no call of it was recognised, so no capture is checked: put //graphvet:cuda on the functions that call CUDA", named.Text), true})
 	}
 	return result, nil
+}
+
+// reachesBegin reports whether u binds the call that begins a capture, or any unit makes it.
+func (p *Program) reachesBegin(u *Unit) bool {
+	if len(p.run(u).Captures) > 0 || slices.ContainsFunc(u.Bindings, func(b lower.Binding) bool {
+		return slices.ContainsFunc(b.Calls, func(name string) bool { return strings.Contains(name, "BeginCapture") })
+	}) {
+		return true
+	}
+	for _, path := range slices.Sorted(maps.Keys(p.units)) {
+		if other := p.units[path]; other.notes == nil && other.Unit.CUDA && len(p.run(other).Captures) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // run applies the rules to u, and first to its imports, whose findings it must not repeat.

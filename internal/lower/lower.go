@@ -51,6 +51,7 @@ type Result struct {
 	Bindings      []Binding
 	Ignores       []Ignore
 	BadDirectives []Note
+	NamedBegin    *Note // see noteNamedBegin
 	Gaps          []Note
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"go/ast"
 	"go/token"
+	"go/types"
 	"slices"
 	"strings"
 
@@ -39,13 +40,21 @@ func (l *lowerer) standard(path string) bool { return !l.local[path] && LooksSta
 // bareMarks are enough to tell that a binding adds "cuda" or "hip" to names itself.
 var bareMarks = []string{`"StreamBeginCapture`, `"GraphLaunch"`}
 
+// pastingMarks are how a C macro builds the names.
+var pastingMarks = func() (marks []string) {
+	for _, prefix := range []string{"cuda", "hip", "cu"} {
+		marks = append(marks, `"`+prefix+`" #`, `"`+prefix+`"#`, prefix+"##", " "+prefix+" ##")
+	}
+	return marks
+}()
+
 // NamesCUDA reports whether source text in any language names a CUDA call or
 // holds a directive.
 func NamesCUDA(src []byte) bool {
 	if bytes.Contains(src, []byte("graphvet:")) || bytes.Contains(src, []byte("<<<")) && bytes.Contains(src, []byte("__global__")) {
 		return true
 	}
-	for _, mark := range bareMarks {
+	for _, mark := range slices.Concat(bareMarks, pastingMarks) {
 		if bytes.Contains(src, []byte(mark)) {
 			return true
 		}
@@ -106,6 +115,7 @@ func (l *lowerer) survey() (seen traits) {
 			case *ast.BasicLit:
 				if n.Kind == token.STRING && len(n.Value) < 200 && NamesCUDA([]byte(n.Value)) {
 					seen.cuda = true
+					l.noteNamedBegin(n)
 					l.bareNames = l.bareNames || slices.ContainsFunc(bareMarks, func(m string) bool { return strings.HasPrefix(n.Value, m) })
 				}
 			case *ast.GoStmt, *ast.ChanType:
@@ -120,4 +130,16 @@ func (l *lowerer) survey() (seen traits) {
 		})
 	}
 	return seen
+}
+
+// noteNamedBegin remembers where a package that can load libraries names the call that begins a capture.
+func (l *lowerer) noteNamedBegin(lit *ast.BasicLit) {
+	call, _ := cudaapi.Lookup(strings.Trim(lit.Value, "\"`"))
+	loads := func(imp *types.Package) bool {
+		return imp.Path() == "C" || imp.Path() == "unsafe" || imp.Path() == "syscall" || strings.HasSuffix(imp.Path(), "/purego")
+	}
+	if call.Op == cudaapi.BeginCapture && l.NamedBegin == nil && slices.ContainsFunc(l.Pkg.Imports(), loads) &&
+		!strings.HasSuffix(l.Fset.Position(lit.Pos()).Filename, "_test.go") {
+		l.NamedBegin = &Note{l.pos(lit.Pos()), call.Name}
+	}
 }

@@ -13,6 +13,8 @@ func TestNamesCUDA(t *testing.T) {
 		`return hipDeviceSynchronize();`:                  true,
 		`lookup(prefix + "StreamBeginCapture")`:           true,
 		"__global__ void k(); void f() { k<<<1,1>>>(); }": true,
+		`#define BIND(n) dlsym(h, "cuda" #n)`:             true,
+		`return cuda##name(s);`:                           true,
 		`//graphvet:cuda`:                                 true,
 		`recorder.BeginCapture(); cursor, ship := 1, 2`:   false,
 		`mycudaFree(p); cudaFreeAll(p)`:                   false,
