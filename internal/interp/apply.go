@@ -16,6 +16,7 @@ type application struct {
 	values   map[*Value]*Value
 	sections map[*section]*section
 	captures map[*Capture]*Capture
+	destroys []*Event // that every successful call makes
 	events   map[*Event]*Event
 }
 
@@ -43,6 +44,9 @@ func (r *run) apply(st *state, n *ir.Node, s *summary, args []*Value) []*state {
 			r.acquire(st, a.carry(step.token))
 		}
 	}
+	for _, e := range a.destroys {
+		st.marks = st.marks.put(e.Victim().id, e)
+	}
 	for _, v := range args {
 		r.kept = append(r.kept, v)
 		if s.partial {
@@ -58,7 +62,9 @@ func (r *run) apply(st *state, n *ir.Node, s *summary, args []*Value) []*state {
 	}
 	results := make([]*Value, len(s.results))
 	for i, v := range s.results {
-		results[i] = a.carry(v)
+		if results[i] = a.carry(v); s.coordinates && v.kind != param && !v.isLocal() {
+			results[i] = r.fresh(n, i, v.traits|vague) // it may have been taken out of where it was
+		}
 	}
 	return append(out, returns(st, results...)...)
 }
@@ -116,8 +122,8 @@ func (a *application) replay(st *state, n *ir.Node, inner *Event) *Event {
 	a.checkAlive(st, e)
 	st.creditOwner(e)
 	a.record(e)
-	if v := e.Victim(); v != nil && doubtful == 0 {
-		st.marks = st.marks.put(v.id, e)
+	if e.failing = inner.failing || inner.Doubts(0, 0)&OnFailure != 0; e.Victim() != nil && doubtful == 0 && !e.failing {
+		a.destroys = append(a.destroys, e)
 	}
 	return e
 }

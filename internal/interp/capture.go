@@ -151,7 +151,7 @@ func (r *run) end(st *state, e *Event, graph *Value) {
 	}
 	e.Capture, e.Unpinned = o.Capture, o.unpinned
 	for _, fork := range o.unjoined() {
-		if e.Doubts(o.Begin.Seq, 0)&OnFailure == 0 && !r.unwinding.failing() {
+		if e.Doubts(o.Begin.Seq, 0)&OnFailure == 0 && !e.failing {
 			e.Unjoined = append(e.Unjoined, fork)
 		}
 	}

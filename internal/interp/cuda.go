@@ -43,7 +43,7 @@ func (r *run) setStream(e *Event, v *Value) {
 func (r *run) newEvent(st *state, n *ir.Node, call cudaapi.Call) *Event {
 	r.calls++
 	return &Event{
-		Moment: r.now(st), Site: r.site(n), Call: call, Open: st.open, doubts: st.doubts,
+		Moment: r.now(st), Site: r.site(n), Call: call, Open: st.open, doubts: st.doubts, failing: r.unwinding.failing(),
 		Relaxed: st.threadMode != nil && !st.threadMode.isZero(),
 		Legacy:  call.Op == cudaapi.Legacy && !call.PerThread,
 	}

@@ -44,7 +44,6 @@ func (r *run) exec(n *ir.Node, states []*state) []*state {
 		}
 		return nil
 	case ir.Exit:
-		fr.aborts++
 		return nil
 	}
 	var out []*state
@@ -77,7 +76,6 @@ func (r *run) effect(n *ir.Node, st *state) []*state {
 		r.assign(st, n.Kids[1], item, false)
 		r.assign(st, n.Kids[2], open, false)
 	case ir.Panic:
-		r.frame.aborts++
 		if r.followsPanics(st) {
 			site := r.site(n)
 			st.panicked = &site

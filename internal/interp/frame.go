@@ -20,8 +20,7 @@ type Frame struct {
 	loops     int
 	jumps     []jump
 	exits     []exit
-	successes int // how many exits were not failures
-	aborts    int
+	successes int    // how many exits were not failures
 	tested    traits // of the conditions that it and its callees branched on
 }
 

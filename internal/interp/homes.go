@@ -13,7 +13,7 @@ func (r *run) noteHomes(ends []*state) {
 	var order []*Value
 	for _, end := range ends {
 		end.heap.each(func(_ int32, c *cell) {
-			if c.addr.kind != field && c.addr.kind != global || c.addr.n == ir.Wrapped || strings.HasPrefix(c.addr.s, ".") {
+			if c.addr.kind != field && c.addr.kind != global || c.addr.n == ir.Wrapped || strings.HasPrefix(c.addr.s, ".") || strings.HasPrefix(c.addr.s, "C.") {
 				return
 			}
 			if stream := r.wrapped(end, r.load(end, c.addr), 0); stream != nil && !slices.Contains(homes[stream], c.addr.s) {

@@ -68,7 +68,7 @@ func (v *Value) nameUnlessChoice() string {
 func (v *Value) Holder() string {
 	for v != nil {
 		switch v = v.identity(); {
-		case v.kind == global, (v.kind == field || v.kind == member) && v.b == nil && v.n != ir.Wrapped:
+		case v.kind == global, (v.kind == field || v.kind == member) && v.b == nil && v.n != ir.Wrapped && !strings.HasPrefix(v.s, "C."):
 			return v.s
 		case v.kind == field, v.kind == member, v.kind == content, v.kind == derived && strings.HasPrefix(v.s, getterPrefix):
 			v = v.a

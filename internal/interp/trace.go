@@ -130,6 +130,7 @@ type Event struct {
 	// Murky is set for a call in a summarised function that coordinates with other goroutines.
 	Murky bool
 
+	failing  bool // it cleans up after a failure
 	doubts   *Doubt
 	operands []*Value
 }
@@ -186,14 +187,6 @@ type Buffer struct {
 
 	object *Value
 	in     *Capture
-}
-
-// Made returns where the handle v was created, if the run saw that.
-func (v *Value) Made() (Site, bool) {
-	if v == nil || v.about == nil {
-		return Site{}, false
-	}
-	return v.about.made, true
 }
 
 // ID tells v from the other values of its trace.

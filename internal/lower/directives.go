@@ -103,7 +103,7 @@ func (f *function) describe(decl *ast.FuncDecl) bool {
 			f.badDirective(d.pos, err.Error())
 			continue
 		}
-		f.out = append(f.out, ir.NewCall(f.Func.Pos, ir.Named(ir.Proc, d.Call.Name), args, []*ir.Node{status}))
+		f.out = append(f.out, ir.NewCall(f.Pos, ir.Named(ir.Proc, d.Call.Name), args, []*ir.Node{status}))
 		f.addBinding(d.pos, f.Short, "directive", d.Call.Name)
 	}
 	if len(f.out) == 0 {

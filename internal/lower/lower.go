@@ -156,7 +156,7 @@ func (l *lowerer) funcDecl(d *ast.FuncDecl) {
 	}
 	switch {
 	case f.describe(d):
-	case d.Body != nil && !(l.constrained && l.isStub(d.Body)):
+	case d.Body != nil && (!l.constrained || !l.isStub(d.Body)):
 		f.stmts(d.Body.List)
 	default:
 		return

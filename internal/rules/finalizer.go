@@ -29,7 +29,6 @@ type CaptureSite struct {
 	Mode     int
 	Pinned   bool
 	Blocking bool
-	Complete bool     // its end was seen, so that Locks is what it holds
 	Stream   []string // names of the stream
 	Locks    []string
 }
@@ -118,7 +117,7 @@ func (c *checker) noteCapture(capture *interp.Capture) {
 	}
 	site := CaptureSite{
 		Place: placeOf(at), Mode: capture.Mode, Pinned: capture.Pinned, Blocking: capture.Blocking == interp.Yes,
-		Complete: len(capture.Ends) > 0, Stream: c.streamNames(capture.Begin.Stream), Locks: lockNames(c.windowOf(capture).locks),
+		Stream: c.streamNames(capture.Begin.Stream), Locks: lockNames(c.windowOf(capture).locks),
 	}
 	if c.Called && c.listed[site.Pos] {
 		return
@@ -127,7 +126,7 @@ func (c *checker) noteCapture(capture *interp.Capture) {
 		c.sites[key], c.listed[site.Pos] = true, true
 		c.Result.Captures = append(c.Result.Captures, site)
 	}
-	if site.Complete {
+	if len(capture.Ends) > 0 { // a wrapper's locks are not yet known
 		notes := c.notes()
 		notes.Captures = append(notes.Captures, site)
 	}
