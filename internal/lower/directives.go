@@ -98,9 +98,15 @@ func (f *function) describe(decl *ast.FuncDecl) bool {
 		if !d.HasArgs {
 			d.Args = guessArguments(d.Call, params, f.sig)
 		}
+		first := len(f.out) == 0
+		if first {
+			f.forgetOutputs(d, params)
+		}
 		args, err := f.describedArguments(d, params)
 		if err != nil {
-			f.badDirective(d.pos, err.Error())
+			if f.badDirective(d.pos, err.Error()); first {
+				f.out = nil
+			}
 			continue
 		}
 		f.out = append(f.out, ir.NewCall(f.Pos, ir.Named(ir.Proc, d.Call.Name), args, []*ir.Node{status}))
@@ -119,6 +125,20 @@ func (f *function) describe(decl *ast.FuncDecl) bool {
 		f.store(f.results[last], v)
 	}
 	return true
+}
+
+// forgetOutputs makes the results, and the numbers that other parameters point
+// at, unknown: the hidden code may write any of them.
+func (f *function) forgetOutputs(d description, params []*types.Var) {
+	for _, result := range f.results {
+		f.store(result, unknown())
+	}
+	for _, v := range params {
+		named := slices.ContainsFunc(d.Args, func(a directive.Arg) bool { return a.Kind == directive.ArgPath && a.Path[0] == v.Name() })
+		if !named && is[*types.Pointer](v.Type()) && is[*types.Basic](deref(v.Type())) && v != f.sig.Recv() {
+			f.store(load(f.variable(v)), unknown())
+		}
+	}
 }
 
 func (f *function) describedArguments(d description, params []*types.Var) (args []*ir.Node, err error) {

@@ -112,7 +112,7 @@ func (l *lowerer) funcName(fn *types.Func) string {
 	return name
 }
 
-// fieldKey names field i of the struct type owner.
+// fieldKey names a field of the struct type owner.
 func fieldKey(owner types.Type, field *types.Var) string {
 	name := typeName(owner)
 	switch {
@@ -132,8 +132,11 @@ func selectField(op ir.Op, owner types.Type, i int, of *ir.Node) (*ir.Node, type
 	}
 	field := st.Field(i)
 	n := ir.Named(op, fieldKey(owner, field), of)
+	if st.NumFields() > 2 {
+		return n, field.Type()
+	}
 	_, basic := types.Unalias(field.Type()).(*types.Basic)
-	if raw := basic || field.Type().Underlying() == invalid || strings.Contains(typeName(field.Type()), "._Ctype_"); raw && st.NumFields() <= 2 {
+	if basic || field.Type().Underlying() == invalid || strings.Contains(typeName(field.Type()), "._Ctype_") {
 		n.Int = ir.Wrapped
 	}
 	return n, field.Type()
