@@ -163,7 +163,14 @@ func (r *run) canSkip(st *state, effects program.Effects, args []*Value) bool {
 	if effects.Has(program.Destroys) && slices.ContainsFunc(args, func(v *Value) bool { return unwrap(v).kind == handle }) {
 		return false
 	}
-	return !effects.Has(program.Begins|program.Ends|program.Creates|program.Overlaps|program.Lends|program.Pins) &&
+	needed := program.Begins | program.Ends | program.Lends
+	if r.prog.Effects(r.root).Has(program.Contested) {
+		needed |= program.Overlaps
+	}
+	if r.prog.Effects(r.root).Has(program.Begins) {
+		needed |= program.Creates | program.Pins
+	}
+	return !effects.Has(needed) &&
 		!r.summarising && !r.concurrent && len(st.open) == 0 && st.history == nil
 }
 

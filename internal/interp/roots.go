@@ -44,17 +44,21 @@ func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
 func (in *Interpreter) triggers(fn *program.Func) bool {
 	e := in.prog.Effects(fn)
 	switch {
-	case e.Has(program.Begins | program.Ends | program.Creates | program.Overlaps | program.Lends):
+	case e.Has(program.Begins | program.Ends | program.Lends):
 		return true
 	case !e.Has(program.CUDA):
 		return false
-	case fn.Flags&ir.Handler != 0, in.prog.Own(fn).Has(program.Finalizes):
+	case e.Has(program.Contested) && (e.Has(program.Overlaps) || fn.Flags&ir.Handler != 0):
 		return true
 	}
-	// A destroy, or a finalizer, that is a large function's own business does not concern its callers.
-	return e.Has(program.Destroys|program.Finalizes) && (in.prog.Own(fn).Has(program.Destroys) || slices.ContainsFunc(in.prog.Callees(fn), func(g *program.Func) bool {
-		return in.prog.Effects(g).Has(program.Destroys|program.Finalizes) && in.prog.Cost(g) <= program.InlineLimit
-	}))
+	local := program.Destroys | program.Finalizes
+	if fn.Flags&ir.InTest == 0 {
+		local |= program.Creates // for where the stream is kept
+	}
+	// What a large function does of these is its own business, and does not concern its callers.
+	return in.prog.Own(fn).Has(local) || slices.ContainsFunc(in.prog.Callees(fn), func(g *program.Func) bool {
+		return in.prog.Effects(g).Has(local) && in.prog.Cost(g) <= program.InlineLimit
+	})
 }
 
 // callersFirst orders the unit's functions, with its tests last, so that what

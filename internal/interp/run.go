@@ -239,7 +239,7 @@ func (r *run) conclude(ends []*state, args []*Value) {
 	if !r.summarising {
 		r.useAsClient(ends, args)
 	}
-	needed := len(r.trace.Buffers) > 0 || r.prog.Effects(r.root).Has(program.Creates)
+	needed := len(r.trace.Buffers) > 0 || r.prog.Effects(r.root).Has(program.Creates) && (r.root.Flags&ir.InTest == 0 || len(r.trace.Captures) > 0)
 	if !needed {
 		return
 	}

@@ -16,6 +16,7 @@ const (
 	CUDA      Effects = 1 << iota // makes a CUDA call
 	Begins                        // begins a capture
 	Ends                          // ends one
+	Graphs                        // uses a graph or an executable
 	Destroys                      // destroys a handle
 	Creates                       // creates a stream
 	Spawns                        // starts a goroutine, a timer or a server
@@ -28,6 +29,9 @@ const (
 	Panics                        // panics on purpose
 	Lends                         // uses lockedgraph or runtimeguard
 )
+
+// Contested is the effects without which overlapping goroutines break no rule.
+const Contested = Begins | Ends | Graphs | Destroys | Lends
 
 // Has reports whether e includes any of the effects.
 func (e Effects) Has(effects Effects) bool { return e&effects != 0 }
@@ -182,8 +186,12 @@ func effectsOf(op cudaapi.Op) Effects {
 		return CUDA | Begins
 	case cudaapi.EndCapture:
 		return CUDA | Ends
-	case cudaapi.StreamDestroy, cudaapi.GraphDestroy, cudaapi.ExecDestroy:
+	case cudaapi.StreamDestroy:
 		return CUDA | Destroys
+	case cudaapi.GraphDestroy, cudaapi.ExecDestroy:
+		return CUDA | Graphs | Destroys
+	case cudaapi.GraphUse, cudaapi.GraphClone, cudaapi.Instantiate, cudaapi.ExecUpdate, cudaapi.ExecUse, cudaapi.Launch:
+		return CUDA | Graphs
 	case cudaapi.StreamCreate:
 		return CUDA | Creates
 	}
