@@ -163,7 +163,7 @@ func TestRaceIntruderNeverGetsTheOwnerRefused(t *testing.T) {
 			}
 		}
 		done.Store(true)
-		<-intruder
+		assert.NoError(t, <-intruder)
 	})
 }
 

@@ -91,7 +91,11 @@ func TestWatchdogFires(t *testing.T) {
 			6 * time.Second, "capture-leak", runtimeguard.ErrCaptureTimeout},
 		"invalidated": {func(r *rig) { _ = r.drv.StreamSynchronize(r.raw) }, runtimeguard.Watchdog{Poll: time.Second / 4},
 			time.Second / 4, "capture-unsafe", runtimeguard.ErrCaptureInvalidated},
-		"ended by another": {func(r *rig) { <-async(func() error { return errOf(r.drv.StreamEndCapture(r.raw)) }) }, runtimeguard.Watchdog{},
+		"ended by another": {func(r *rig) {
+			var other sync.WaitGroup
+			other.Go(func() { _, _ = r.drv.StreamEndCapture(r.raw) }) // it ends the capture, whatever it returns
+			other.Wait()
+		}, runtimeguard.Watchdog{},
 			time.Second, "stream-writer", runtimeguard.ErrCaptureInvalidated},
 	} {
 		t.Run(name, func(t *testing.T) {

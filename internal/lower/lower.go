@@ -17,12 +17,11 @@ import (
 
 // Source is one parsed and type-checked package.
 type Source struct {
-	Fset       *token.FileSet
-	Files      []*ast.File
-	Pkg        *types.Package
-	Info       *types.Info
-	OtherFiles []string
-	ReadFile   func(name string) ([]byte, error)
+	Fset     *token.FileSet
+	Files    []*ast.File
+	Pkg      *types.Package
+	Info     *types.Info
+	ReadFile func(name string) ([]byte, error)
 }
 
 // Note is a remark about a place in the package.

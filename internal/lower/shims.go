@@ -31,8 +31,8 @@ type cSide struct {
 	values    map[types.Object]bool     // Go variables that hold a C struct, not a pointer to one
 }
 
-// IsNative reports whether the file is C, C++, CUDA or HIP source.
-func IsNative(name string) bool {
+// isNative reports whether the file is C, C++, CUDA or HIP source.
+func isNative(name string) bool {
 	return slices.Contains([]string{".c", ".cc", ".cpp", ".cxx", ".cu", ".hip"}, filepath.Ext(name))
 }
 
@@ -116,7 +116,7 @@ func (l *lowerer) nativeFiles(dir string) (names []string) {
 			switch name := filepath.Join(dir, e.Name()); {
 			case e.IsDir() && depth == 0 && e.Name() != "testdata" && e.Name() != "vendor" && e.Name()[0] != '.':
 				visit(name, 1)
-			case !e.IsDir() && IsNative(name):
+			case !e.IsDir() && isNative(name):
 				names = append(names, name)
 			}
 		}
