@@ -183,6 +183,7 @@ func TestCacheClosesUnderLoad(t *testing.T) {
 						runtime.Gosched()
 					}
 				})
+				r.closeAndDrain()
 			}
 		})
 	}

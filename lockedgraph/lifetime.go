@@ -61,7 +61,8 @@ func (d *Device) noteFreeError(err error) {
 //
 // It is refused from inside a capture or a callback that has borrowed a handle,
 // and fails if a capture is stuck. Calling it again then finishes the job. If
-// another goroutine is still inside a call, the driver closes when that returns.
+// another goroutine is still inside a call, the driver closes in the background,
+// once that has returned and what it held has been freed.
 func (d *Device) Close() error {
 	if d == nil || d.drv == nil {
 		return nil

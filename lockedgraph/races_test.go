@@ -311,11 +311,7 @@ func TestRaceCloseDuringUse(t *testing.T) {
 				return nil
 			})
 		}
-		// A Close that overlaps a call leaves the last frees to that call's goroutine.
-		if r.sim != nil {
-			r.ok(r.dev.Close())
-			require.Eventually(t, func() bool { return r.sim.Leaks() == nil }, time.Minute, time.Millisecond)
-		}
+		r.closeAndDrain()
 	})
 }
 

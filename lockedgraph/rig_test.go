@@ -46,6 +46,16 @@ func newRig(tb testing.TB, drv driver.Driver, opts ...lockedgraph.Option) *rig {
 	return r
 }
 
+// closeAndDrain is for a device that may have been closed during other
+// goroutines' calls, whose frees then finish in the background.
+func (r *rig) closeAndDrain() {
+	r.Helper()
+	r.ok(r.dev.Close())
+	if r.sim != nil && r.sim.Leaks() != nil {
+		require.EventuallyWithT(r, func(c *assert.CollectT) { assert.NoError(c, r.sim.Leaks()) }, time.Minute, time.Millisecond)
+	}
+}
+
 // each runs test on the simulator and on a GPU, and checks that it leaves nothing behind.
 func each(t *testing.T, test func(t *testing.T, r *rig)) {
 	gputest.Each(t, func(t *testing.T, drv driver.Driver) {
