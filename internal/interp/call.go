@@ -149,8 +149,9 @@ const allowance = 5 * program.InlineLimit
 // all the same, which loses nothing, because a verdict may hang on it.
 func (r *run) affords(st *state, fn *program.Func) bool {
 	cost := r.prog.Cost(fn)
-	if r.summarising || r.spent+cost > allowance || !r.concurrent && len(st.open) == 0 && !r.prog.Effects(fn).Has(program.Begins) ||
-		slices.ContainsFunc(r.prog.Callees(fn), func(g *program.Func) bool { return r.prog.Cost(g) > program.InlineLimit }) {
+	effects := r.prog.Effects(fn)
+	atStake := r.concurrent || len(st.open) > 0 || effects.Has(program.Begins)
+	if !atStake || !effects.Has(program.CUDA|program.Pins) || effects.Has(program.Deep) || r.summarising || r.spent+cost > allowance {
 		return false
 	}
 	r.spent += cost

@@ -239,7 +239,7 @@ var deferredForLifetime = []string{"runtime.KeepAlive", "(*runtime.Pinner).Unpin
 func (r *run) deferCall(st *state, call *ir.Node) {
 	callee, args := r.eval(st, call.Kids[0]), r.evalAll(st, call.Kids[1].Kids)
 	if c := callee.identity(); c.kind == closure && !slices.Contains(deferredForLifetime, c.s) && !r.givenProc(c.list, args) &&
-		!r.prog.EffectsOf(c.s).Has(^program.Panics) && !r.isAtomic(c.s) && !r.maySetFlags(c.s) {
+		!r.prog.EffectsOf(c.s).Has(program.Acts) && !r.isAtomic(c.s) && !r.maySetFlags(c.s) {
 		return
 	}
 	st.defers = &deferred{key: r.key(call, "defer"), node: call, callee: callee, args: args, next: st.defers}

@@ -98,7 +98,7 @@ func (r *run) matters(loop *ir.Node) bool {
 			case ir.Call:
 				callee := n.Kids[0]
 				result = result || callee.Op != ir.FuncRef || n.Int&ir.RawVariadic != 0 ||
-					r.prog.EffectsOf(callee.Str).Has(^program.Panics)
+					r.prog.EffectsOf(callee.Str).Has(program.Acts)
 			}
 		})
 		r.loopMatters[loop] = result

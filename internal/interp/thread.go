@@ -40,7 +40,7 @@ func (r *run) spawn(st *state, n *ir.Node, l launch) *Thread {
 	t := r.threads[key]
 	switch {
 	case t != nil:
-	case !effects.Has(^program.Panics):
+	case !effects.Has(program.Acts):
 		r.havoc(st, callee, 0)
 		return nil
 	case len(r.threads) >= maxThreads:

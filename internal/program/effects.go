@@ -9,7 +9,7 @@ import (
 )
 
 // Effects is what a function may do, itself or through what it calls.
-type Effects uint16
+type Effects uint32
 
 // The effects.
 const (
@@ -26,12 +26,16 @@ const (
 	Pins                          // pins or unpins its goroutine
 	Signals                       // uses a channel, a wait group or the like
 	Dynamic                       // calls a function value or through an interface
+	Deep                          // reaches a function that costs more than InlineLimit
 	Panics                        // panics on purpose
 	Lends                         // uses lockedgraph or runtimeguard
 )
 
 // Contested is the effects without which overlapping goroutines break no rule.
 const Contested = Begins | Ends | Graphs | Destroys | Lends
+
+// Acts is the effects that can concern another goroutine or a capture that is not yet open.
+const Acts = ^(Panics | Deep)
 
 // Has reports whether e includes any of the effects.
 func (e Effects) Has(effects Effects) bool { return e&effects != 0 }
@@ -101,7 +105,7 @@ func (p *Program) visit(f *Func) {
 		case !g.done:
 			f.low = min(f.low, g.low)
 		case g.cost > InlineLimit:
-			f.cost += summaryCost
+			f.cost, f.effects = f.cost+summaryCost, f.effects|Deep
 		default:
 			f.cost += g.cost
 		}
