@@ -34,12 +34,18 @@ func (r *run) noteHomes(ends []*state) {
 // wrapped returns the stream, or the unknown object, that v is or only wraps.
 func (r *run) wrapped(st *state, v *Value, depth int) *Value {
 	switch v = v.identity(); {
-	case depth > 4:
+	case depth > 6:
 		return nil
 	case v.kind == handle, v.kind == symbol && v.node != nil && v.node.Op == ir.Call && v.b == nil:
 		return v
 	case v.kind == derived && strings.HasPrefix(v.s, getterPrefix):
 		return r.wrapped(st, v.a, depth+1)
+	case v.kind == choice:
+		for _, alt := range v.list {
+			if stream := r.wrapped(st, alt, depth+1); stream != nil {
+				return stream
+			}
+		}
 	case v.kind == object:
 		return r.wrapped(st, r.load(st, v), depth+1)
 	case v.kind == aggregate && len(v.list) == 2:
