@@ -36,7 +36,7 @@ func (r *run) wrapped(st *state, v *Value, depth int) *Value {
 	switch v = v.identity(); {
 	case depth > 6:
 		return nil
-	case v.kind == handle, v.kind == symbol && v.node != nil && v.node.Op == ir.Call && v.b == nil:
+	case v.kind == handle, v.kind == symbol && v.node != nil && v.b == nil:
 		return v
 	case v.kind == derived && strings.HasPrefix(v.s, getterPrefix):
 		return r.wrapped(st, v.a, depth+1)
