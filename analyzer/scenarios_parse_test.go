@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 // The scenario format is described in testdata/src/README.md.
@@ -56,15 +58,12 @@ func parseScenarios(group, text string) ([]*scenario, error) {
 	return list, nil
 }
 
-// ownModule is this module, which scenarios may import.
-const ownModule = "github.com/graphvet/graphvet"
-
 var (
 	markPattern = regexp.MustCompile(`\s*//!(\w*)(?: ([a-z|-]+))?$`)
 	importable  = []string{
 		"container/list", "context", "errors", "fmt", "io", "iter", "log", "maps", "net/http", "os", "runtime", "slices",
 		"sync", "sync/atomic", "testing", "time", "unsafe",
-		ownModule + "/lockedgraph", ownModule + "/runtimeguard",
+		module.Path + "/lockedgraph", module.Path + "/runtimeguard",
 		"golang.org/x/sync/errgroup", "golang.org/x/sync/semaphore", "golang.org/x/sync/singleflight",
 		"github.com/ebitengine/purego",
 	}

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/tools/go/packages"
 
 	"github.com/graphvet/graphvet/analyzer"
+	"github.com/graphvet/graphvet/internal/module"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
@@ -124,7 +125,7 @@ func writeModule(t *testing.T, root string) {
 	t.Helper()
 	checkout, err := filepath.Abs("..")
 	require.NoError(t, err)
-	link := fmt.Sprintf("\nrequire %[1]s v0.0.0\n\nreplace %[1]s => %[2]q\n", ownModule, checkout)
+	link := fmt.Sprintf("\nrequire %[1]s v0.0.0\n\nreplace %[1]s => %[2]q\n", module.Path, checkout)
 	writeFiles(t, root, map[string]string{
 		"go.mod": readFile(t, filepath.Join(fixtures, "go.mod")) + link,
 		"go.sum": readFile(t, filepath.Join(fixtures, "go.sum")),

@@ -22,17 +22,17 @@ import (
 	_ "github.com/graphvet/graphvet" // sets source.Files
 	"github.com/graphvet/graphvet/internal/atomicfile"
 	"github.com/graphvet/graphvet/internal/gopls/source"
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 const (
 	goplsModule = "golang.org/x/tools/gopls"
-	ownModule   = "github.com/graphvet/graphvet"
 )
 
 // registration is the one file that is added to gopls.
 const registration = `package settings
 
-import graphvet "` + ownModule + `/analyzer"
+import graphvet "` + module.Path + `/analyzer"
 
 func init() { AllAnalyzers = append(AllAnalyzers, &Analyzer{analyzer: graphvet.Analyzer}) }
 `
@@ -113,7 +113,7 @@ func (b builder) destination(ctx context.Context, target string) (string, error)
 func isOurs(file string) bool {
 	info, err := buildinfo.ReadFile(file)
 	return err == nil && info.Main.Path == goplsModule &&
-		slices.ContainsFunc(info.Deps, func(m *debug.Module) bool { return m.Path == ownModule })
+		slices.ContainsFunc(info.Deps, func(m *debug.Module) bool { return m.Path == module.Path })
 }
 
 // download copies gopls out of the module cache, and fetches what it imports.
@@ -143,12 +143,12 @@ func (b builder) addAnalyzer(ctx context.Context) error {
 		return err
 	}
 	if err := errors.Join(
-		os.WriteFile(filepath.Join(own, "go.mod"), []byte("module "+ownModule+"\n\ngo 1.26.0\n"), 0o666),
+		os.WriteFile(filepath.Join(own, "go.mod"), []byte("module "+module.Path+"\n\ngo 1.26.0\n"), 0o666),
 		os.WriteFile(filepath.Join(b.module(), "internal", "settings", "graphvet.go"), []byte(registration), 0o666),
 	); err != nil {
 		return err
 	}
-	_, err := b.goCommand(ctx, b.module(), "mod", "edit", "-require="+ownModule+"@v0.0.0", "-replace="+ownModule+"=../graphvet")
+	_, err := b.goCommand(ctx, b.module(), "mod", "edit", "-require="+module.Path+"@v0.0.0", "-replace="+module.Path+"=../graphvet")
 	return err
 }
 

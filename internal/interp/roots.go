@@ -12,10 +12,10 @@ import (
 // Callers go first, and a function that has been run from a caller is not run
 // again as a whole program: its caller's pin, lock and arguments count.
 func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
-	in.visited = map[*program.Func]bool{}
+	ran := map[*program.Func]bool{}
 	told, referenced := map[*summary]bool{}, map[*program.Func]bool{}
 	for _, fn := range in.callersFirst(u) {
-		visited := in.visited[fn]
+		visited := ran[fn]
 		for _, callee := range in.prog.Callees(fn) {
 			referenced[callee] = referenced[callee] || callee != fn
 		}
@@ -30,7 +30,7 @@ func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
 		read(out.trace)
 		for pending := out.entered; len(pending) > 0; pending = pending[1:] {
 			callee := pending[0]
-			in.visited[callee] = true
+			ran[callee] = true
 			if s := in.summaries[callee]; s != nil && s.usable && !told[s] {
 				if told[s], pending = true, append(pending, s.entered...); callee.Unit == u {
 					read(s.trace)

@@ -37,7 +37,6 @@ type Interpreter struct {
 	summaries      map[*program.Func]*summary
 	summarisingNow map[*program.Func]bool
 	loopMatters    map[*ir.Node]bool
-	visited        map[*program.Func]bool
 }
 
 // New returns an interpreter for the program.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/ir"
-	"github.com/graphvet/graphvet/internal/program"
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 // lockedgraph and runtimeguard are known by their API. They lock, pin and end
@@ -70,7 +70,7 @@ type Misuse struct {
 
 // apiName turns "(*module/pkg.Type).Method" into "pkg.Type.Method".
 func apiName(fn string) (string, bool) {
-	name, ok := strings.CutPrefix(strings.TrimLeft(fn, "(*"), program.OwnModule)
+	name, ok := strings.CutPrefix(strings.TrimLeft(fn, "(*"), module.Prefix)
 	return strings.Replace(name, ")", "", 1), ok
 }
 

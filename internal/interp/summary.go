@@ -129,7 +129,7 @@ func (s *summary) collectSteps(o outcome) {
 			if !kept[e.Capture] || e.Unpinned && e.Capture.Mode == ModeUnknown && slices.ContainsFunc(e.Capture.Ends, func(end *Event) bool { return !end.Unpinned }) {
 				continue // the pin may go with the mode
 			}
-			key.owner, key.doubtful, key.event = ownerOf(e.Capture), e.Unpinned, nil
+			key.owner, key.doubtful = ownerOf(e.Capture), e.Unpinned
 		case e.Call.Op == cudaapi.BeginCapture:
 			key.owner, key.doubtful = ownerOf(e.Capture), e.Capture.Pinned
 			kept[e.Capture] = kept[e.Capture] || !seen[key]

@@ -1,5 +1,7 @@
 package ir
 
+import "github.com/graphvet/graphvet/internal/cudaapi"
+
 // A large program's trees would not fit in memory, and few of them are ever
 // run. So a finished function is kept in its encoded form.
 
@@ -50,7 +52,7 @@ func digest(f *Func) *Node {
 		case Method:
 			k.detail = n.Kids[1].Str
 		case Text:
-			if parent.Op != Block && parent.Op != Index || len(n.Str) < 6 || n.Str[0] != 'c' && n.Str[0] != 'h' {
+			if _, ok := cudaapi.Lookup(n.Str); !ok || parent.Op != Block && parent.Op != Index {
 				return // not an argument or a key that names a CUDA call
 			}
 		case Go, Send, Receive, Panic, Proc, FuncRef, Field, Member, Global, Box:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/golist"
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 // graph is the packages of one build, with imports that never form a cycle.
@@ -100,14 +101,14 @@ func (g *graph) linkedWithCUDA() map[*golist.Package]bool {
 }
 
 func (g *graph) names(p *golist.Package) bool {
-	return slices.ContainsFunc(p.Imports, modelled) ||
+	return slices.ContainsFunc(p.Imports, module.IsRuntime) ||
 		g.anyNames(p.Paths(p.GoFiles, p.CgoFiles, p.InvalidGoFiles)) || g.foreignNames(p, p.Paths(p.CgoFiles))
 }
 
 func (g *graph) testNames(p *golist.Package) bool {
-	return slices.ContainsFunc(p.TestImports, modelled) || g.anyNames(p.Paths(p.TestGoFiles))
+	return slices.ContainsFunc(p.TestImports, module.IsRuntime) || g.anyNames(p.Paths(p.TestGoFiles))
 }
 
 func (g *graph) externalNames(p *golist.Package) bool {
-	return slices.ContainsFunc(p.XTestImports, modelled) || g.anyNames(p.Paths(p.XTestGoFiles))
+	return slices.ContainsFunc(p.XTestImports, module.IsRuntime) || g.anyNames(p.Paths(p.XTestGoFiles))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/graphvet/graphvet/internal/check"
 	"github.com/graphvet/graphvet/internal/golist"
 	"github.com/graphvet/graphvet/internal/gotext"
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 // text is what the bytes of a file tell without parsing.
@@ -37,7 +38,7 @@ func (l *Loader) scan(file string) text {
 		cgo := isGo && bytes.Contains(src, []byte(`"C"`)) && importC.Match(src)
 		if isGo {
 			t.coordinates = check.Coordinates(src)
-			t.imports = cgo || bytes.Contains(src, []byte(ownModule))
+			t.imports = cgo || bytes.Contains(src, []byte(module.Prefix))
 		}
 		if !isGo || cgo {
 			t.includes = includes(src)
@@ -72,26 +73,16 @@ func (l *Loader) anyCoordinates(files []string) bool {
 	return slices.ContainsFunc(files, func(file string) bool { return l.scan(file).coordinates })
 }
 
-const ownModule = "github.com/graphvet/graphvet/"
-
-// modelled reports whether the checker knows a package by its import path, so
-// that importing it is a way to reach CUDA.
-func modelled(path string) bool {
-	rest, ok := strings.CutPrefix(path, ownModule)
-	name, _, _ := strings.Cut(rest, "/")
-	return ok && (name == "lockedgraph" || name == "runtimeguard")
-}
-
 // Opaque reports whether the code of a package is never read: the checker has
 // its own model of the standard library and of this module's libraries.
 func Opaque(p *golist.Package) bool {
-	return p.Standard || p.DepOnly && (modelled(p.ImportPath) || strings.HasPrefix(p.ImportPath, ownModule+"internal/"))
+	return p.Standard || p.DepOnly && (module.IsRuntime(p.ImportPath) || strings.HasPrefix(p.ImportPath, module.Prefix+"internal/"))
 }
 
 // NamesCUDA reports whether a Go file of the package names CUDA by itself, or
 // through the C code that it can call. The imports are the file's own.
 func (l *Loader) NamesCUDA(p *golist.Package, file string, imports []string) bool {
-	return l.scan(file).names || slices.ContainsFunc(imports, modelled) ||
+	return l.scan(file).names || slices.ContainsFunc(imports, module.IsRuntime) ||
 		slices.Contains(imports, "C") && l.callsShim(p, file)
 }
 

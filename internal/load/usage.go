@@ -9,6 +9,7 @@ import (
 	"github.com/graphvet/graphvet/internal/check"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/gotext"
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 // A symbol names a function, method, variable or field, in any build.
@@ -108,7 +109,7 @@ func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 		if used == (symbol{}) {
 			return true
 		}
-		control = control || modelled(used.pkg)
+		control = control || module.IsRuntime(used.pkg)
 		if users := t.users[used]; len(users) == 0 || users[len(users)-1] != self {
 			t.users[used] = append(users, self)
 		}

@@ -9,17 +9,13 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/internal/module"
 )
-
-// ownModule is the import path under which the runtime packages live.
-const ownModule = "github.com/graphvet/graphvet/"
 
 // Modelled reports whether the interpreter knows the package by its API, so
 // that its code is never lowered.
 func Modelled(path string) bool {
-	rest, ok := strings.CutPrefix(path, ownModule)
-	top, _, _ := strings.Cut(rest, "/")
-	return ok && (top == "lockedgraph" || top == "runtimeguard") ||
+	return module.IsRuntime(path) ||
 		strings.HasPrefix(path, "golang.org/x/sync/") || strings.HasPrefix(path, "github.com/ebitengine/purego")
 }
 
@@ -40,8 +36,9 @@ func (l *lowerer) standard(path string) bool { return !l.local[path] && LooksSta
 // bareMarks are enough to tell that a binding adds "cuda" or "hip" to names itself.
 var bareMarks = []string{`"StreamBeginCapture`, `"GraphLaunch"`}
 
-// pastingMarks are how a C macro builds the names.
-var pastingMarks = func() (marks []string) {
+// builtNameMarks are bareMarks, and the ways in which a C macro pastes a name together.
+var builtNameMarks = func() []string {
+	marks := slices.Clone(bareMarks)
 	for _, prefix := range []string{"cuda", "hip", "cu"} {
 		marks = append(marks, `"`+prefix+`" #`, `"`+prefix+`"#`, prefix+"##", " "+prefix+" ##")
 	}
@@ -54,7 +51,7 @@ func NamesCUDA(src []byte) bool {
 	if bytes.Contains(src, []byte("graphvet:")) || bytes.Contains(src, []byte("<<<")) && bytes.Contains(src, []byte("__global__")) {
 		return true
 	}
-	for _, mark := range slices.Concat(bareMarks, pastingMarks) {
+	for _, mark := range builtNameMarks {
 		if bytes.Contains(src, []byte(mark)) {
 			return true
 		}
@@ -72,7 +69,7 @@ func NamesCUDA(src []byte) bool {
 			if start > 0 && isWordByte(src[start-1]) {
 				continue
 			}
-			if _, ok := cudaapi.Lookup(string(src[start:at])); ok {
+			if isSymbol(string(src[start:at])) {
 				return true
 			}
 		}
@@ -101,7 +98,7 @@ type traits struct{ cuda, coordinates bool }
 func (l *lowerer) survey() (seen traits) {
 	for _, imp := range l.Pkg.Imports() {
 		path := imp.Path()
-		l.Unit.CUDA = l.Unit.CUDA || Modelled(path) && strings.HasPrefix(path, ownModule)
+		l.Unit.CUDA = l.Unit.CUDA || module.IsRuntime(path)
 		seen.coordinates = seen.coordinates || strings.HasPrefix(path, "sync") || Modelled(path)
 	}
 	for _, file := range l.Files {
@@ -109,8 +106,7 @@ func (l *lowerer) survey() (seen traits) {
 			switch n := n.(type) {
 			case *ast.Ident:
 				name, _ := cgoName(n.Name)
-				_, ok := cudaapi.Lookup(name)
-				seen.cuda = seen.cuda || ok
+				seen.cuda = seen.cuda || isSymbol(name)
 				seen.coordinates = seen.coordinates || n.Name == "LockOSThread" || n.Name == "panic"
 			case *ast.BasicLit:
 				if n.Kind == token.STRING && len(n.Value) < 200 && NamesCUDA([]byte(n.Value)) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/ir"
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 // Effects is what a function may do, itself or through what it calls.
@@ -228,11 +229,8 @@ func modelled(name string) Effects {
 		return Locks | Dynamic
 	case strings.HasPrefix(bare, "golang.org/x/sync/"):
 		return Spawns | Locks | Signals | Dynamic
-	case strings.HasPrefix(bare, OwnModule+"lockedgraph.") || strings.HasPrefix(bare, OwnModule+"runtimeguard."):
+	case strings.HasPrefix(bare, module.Prefix+"lockedgraph.") || strings.HasPrefix(bare, module.Prefix+"runtimeguard."):
 		return Lends | Dynamic
 	}
 	return 0
 }
-
-// OwnModule starts the import paths of the runtime packages.
-const OwnModule = "github.com/graphvet/graphvet/"

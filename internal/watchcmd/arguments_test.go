@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 func TestParse(t *testing.T) {
@@ -106,12 +108,12 @@ func TestKnowsTheGoCommandsFlags(t *testing.T) {
 }
 
 func TestCopiesAllThatTheWatcherImports(t *testing.T) {
-	out, err := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ownModule+watchPackage).Output()
+	out, err := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", module.Path+watchPackage).Output()
 	require.NoError(t, err)
 	var imported []string
 	for pkg := range strings.FieldsSeq(string(out)) {
 		if !strings.HasPrefix(pkg, puregoModule) {
-			imported = append(imported, strings.TrimPrefix(pkg, ownModule+"/"))
+			imported = append(imported, strings.TrimPrefix(pkg, module.Path+"/"))
 		}
 	}
 	assert.ElementsMatch(t, copiedPackages, imported)

@@ -22,6 +22,7 @@ import (
 	_ "github.com/graphvet/graphvet" // embeds the sources
 	"github.com/graphvet/graphvet/internal/atomicfile"
 	"github.com/graphvet/graphvet/internal/gopls/source"
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 const (
@@ -48,7 +49,7 @@ type tree map[string][]byte
 // folder. The name follows from the contents, which lets the build cache work.
 func (c *command) extract(withPurego bool) (string, error) {
 	files := tree{"go.mod": []byte(copyGoMod)}
-	renames := []string{`"` + ownModule + "/", `"` + copyModule + "/"}
+	renames := []string{`"` + module.Path + "/", `"` + copyModule + "/"}
 	if withPurego {
 		renames = append(renames, `"`+puregoModule, `"`+copyModule+"/purego")
 		if err := c.addPurego(files, strings.NewReplacer(renames...)); err != nil {

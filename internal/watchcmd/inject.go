@@ -12,10 +12,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 const (
-	ownModule    = "github.com/graphvet/graphvet"
 	watchPackage = "/runtimeguard/watch"
 	puregoModule = "github.com/ebitengine/purego"
 	addedFile    = "graphvet_watch_import"
@@ -74,7 +75,7 @@ func (c *command) inject() (*build, error) {
 	}
 
 	// A build that has the watcher or purego keeps its own: a process cannot have two.
-	watcher, below := ownModule+watchPackage, []string{ownModule + watchPackage}
+	watcher, below := module.Path+watchPackage, []string{module.Path + watchPackage}
 	if p := find(packages, watcher); p != nil {
 		below = append(below, p.Deps...)
 	} else {

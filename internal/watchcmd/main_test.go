@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/graphvet/graphvet/internal/module"
 	"github.com/graphvet/graphvet/internal/ruleid"
 	"github.com/graphvet/graphvet/runtimeguard/watch/report"
 	"github.com/graphvet/graphvet/runtimeguard/watch/testdata/fakecuda"
@@ -250,9 +251,9 @@ func requiring(t *testing.T, extra string) map[string]string {
 	for _, name := range []string{"go.mod", "go.sum"} {
 		data, err := os.ReadFile(filepath.Join(root, name))
 		require.NoError(t, err)
-		files[name] = strings.Replace(string(data), "module "+ownModule, "module example.com/app", 1)
+		files[name] = strings.Replace(string(data), "module "+module.Path, "module example.com/app", 1)
 	}
-	files["go.mod"] += "\nrequire " + ownModule + " v0.0.0\n\nreplace " + ownModule + " => \"" + root + "\"\n"
+	files["go.mod"] += "\nrequire " + module.Path + " v0.0.0\n\nreplace " + module.Path + " => \"" + root + "\"\n"
 	return files
 }
 
