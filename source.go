@@ -9,17 +9,17 @@ package graphvet
 import (
 	"embed"
 
-	"github.com/graphvet/graphvet/internal/gopls/source"
+	"github.com/graphvet/graphvet/internal/module"
 )
 
 // The analyzer's source, for "graphvet gopls install", and the watcher's, for
 // "graphvet test" and "graphvet run". Only a file in the module's root can embed
-// them. The patterns take packages one and two levels below internal, and pass
-// over testdata.
+// them. The patterns pass over testdata.
 //
-//go:embed analyzer/*.go internal/*/*.go internal/*/[^t]*/*.go
-//go:embed go.mod go.sum internal/goid/*.s runtimeguard/watch/*.go runtimeguard/watch/report/*.go
+//go:embed go.mod go.sum internal/cudaapi/*.go internal/module/*.go internal/ruleid/*.go
+//go:embed analyzer/*.go internal/checker/*.go internal/checker/[^t]*/*.go
+//go:embed internal/rt/*/*.go internal/rt/*/*.s runtimeguard/watch/*.go runtimeguard/watch/report/*.go
 //go:embed runtimeguard/watch/internal/*/*.go runtimeguard/watch/internal/*/*.s
 var files embed.FS
 
-func init() { source.Files = files }
+func init() { module.Source = files }

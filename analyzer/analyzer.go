@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/tools/go/analysis"
 
-	"github.com/graphvet/graphvet/internal/check"
-	"github.com/graphvet/graphvet/internal/lower"
+	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/lower"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
@@ -44,7 +44,7 @@ func init() {
 
 // units is a package's own unit, then those that it needs. They are repeated
 // because a package's facts reach only its direct importers.
-type units struct{ List []check.Packed }
+type units struct{ List []checker.Packed }
 
 func (*units) AFact() {}
 
@@ -55,11 +55,11 @@ func run(pass *analysis.Pass) (any, error) {
 		return nil, nil
 	}
 	direct, all := importedUnits(pass)
-	unit, err := check.Lower(check.Source{Fset: pass.Fset, Files: pass.Files, Pkg: pass.Pkg, Info: pass.TypesInfo, ReadFile: pass.ReadFile}, direct)
+	unit, err := checker.Lower(checker.Source{Fset: pass.Fset, Files: pass.Files, Pkg: pass.Pkg, Info: pass.TypesInfo, ReadFile: pass.ReadFile}, direct)
 	if unit == nil {
 		return nil, err
 	}
-	linked := []*check.Unit{unit}
+	linked := []*checker.Unit{unit}
 	if unit.ReachesCUDA() {
 		for _, packed := range all {
 			dep, err := packed.Unpack()
@@ -69,7 +69,7 @@ func run(pass *analysis.Pass) (any, error) {
 			linked = append(linked, dep)
 		}
 	}
-	program := check.NewProgram(linked)
+	program := checker.NewProgram(linked)
 	result, err := program.Check(unit)
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func run(pass *analysis.Pass) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	pass.ExportPackageFact(&units{append([]check.Packed{packed}, needed(unit, all)...)})
+	pass.ExportPackageFact(&units{append([]checker.Packed{packed}, needed(unit, all)...)})
 	return nil, nil
 }
 
@@ -92,23 +92,23 @@ func isStandard(pass *analysis.Pass) bool {
 }
 
 // importedUnits returns stubs of the units of the package's imports, and every unit that those carry.
-func importedUnits(pass *analysis.Pass) (direct []*check.Unit, all []check.Packed) {
+func importedUnits(pass *analysis.Pass) (direct []*checker.Unit, all []checker.Packed) {
 	for _, pkg := range pass.Pkg.Imports() {
 		var fact units
 		if pass.ImportPackageFact(pkg, &fact) && len(fact.List) > 0 {
 			direct, all = append(direct, fact.List[0].Stub()), append(all, fact.List...)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b check.Packed) int { return strings.Compare(a.Path, b.Path) })
-	return direct, slices.CompactFunc(all, func(a, b check.Packed) bool { return a.Path == b.Path })
+	slices.SortStableFunc(all, func(a, b checker.Packed) int { return strings.Compare(a.Path, b.Path) })
+	return direct, slices.CompactFunc(all, func(a, b checker.Packed) bool { return a.Path == b.Path })
 }
 
 // needed returns the units that an importer needs beside u. A package that has
 // nothing to do with CUDA passes on only its own imports, which keeps facts
 // small in a large module.
-func needed(u *check.Unit, all []check.Packed) []check.Packed {
+func needed(u *checker.Unit, all []checker.Packed) []checker.Packed {
 	if u.ReachesCUDA() {
 		return all
 	}
-	return slices.DeleteFunc(all, func(p check.Packed) bool { return !slices.Contains(u.Unit.Imports, p.Path) })
+	return slices.DeleteFunc(all, func(p checker.Packed) bool { return !slices.Contains(u.Unit.Imports, p.Path) })
 }

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/tools/go/analysis"
 
-	"github.com/graphvet/graphvet/internal/check"
-	"github.com/graphvet/graphvet/internal/finding"
-	"github.com/graphvet/graphvet/internal/fix"
+	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/finding"
+	"github.com/graphvet/graphvet/internal/checker/fix"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
@@ -21,7 +21,7 @@ type reporter struct {
 	outside map[finding.Position]token.Pos
 }
 
-func report(pass *analysis.Pass, result check.Result) {
+func report(pass *analysis.Pass, result checker.Result) {
 	if len(result.Findings)+len(result.Gaps) == 0 {
 		return
 	}
@@ -61,7 +61,7 @@ func (r reporter) finding(f finding.Finding) {
 }
 
 // gap says that native code was not understood. A diagnostic has to be in a Go file.
-func (r reporter) gap(gap check.Gap) {
+func (r reporter) gap(gap checker.Gap) {
 	pos, _ := r.inPackage(gap.Pos)
 	if !pos.IsValid() {
 		pos = r.Files[0].Package

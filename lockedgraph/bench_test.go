@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/graphvet/graphvet/internal/gputest"
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/lockedgraph"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/graphvet/graphvet/internal/gputest"
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/lockedgraph"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/runtimeguard"

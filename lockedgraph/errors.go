@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/graphvet/graphvet/internal/callsite"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/callsite"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/internal/ruleid"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/runtimeguard"

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/internal/ruleid"
 	"github.com/graphvet/graphvet/runtimeguard"
 )

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
 )
 
 // bodies lists the captures whose bodies are running: the open one, and any that

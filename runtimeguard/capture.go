@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 

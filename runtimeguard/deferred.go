@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/graphvet/graphvet/internal/callsite"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/callsite"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 

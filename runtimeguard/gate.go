@@ -4,9 +4,9 @@ import (
 	"context"
 	"runtime"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
 	"github.com/graphvet/graphvet/internal/cudaapi"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 

@@ -3,9 +3,9 @@ package runtimeguard
 import (
 	"context"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
-	"github.com/graphvet/graphvet/internal/callsite"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/callsite"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 )
 
 // Graph is a CUDA graph that takes one call at a time. Reading counts: two clones

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
-	"github.com/graphvet/graphvet/internal/callsite"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/callsite"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 

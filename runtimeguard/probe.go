@@ -3,8 +3,8 @@ package runtimeguard
 import (
 	"strconv"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 )
 
 // State is what [Stream.Probe] found.

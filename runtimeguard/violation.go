@@ -7,8 +7,8 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/graphvet/graphvet/internal/callsite"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/callsite"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 )
 
 // The kinds of [Violation], for [errors.Is].

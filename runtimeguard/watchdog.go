@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/graphvet/graphvet/internal/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 

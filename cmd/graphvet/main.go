@@ -12,13 +12,13 @@ import (
 	"os"
 
 	"github.com/graphvet/graphvet/analyzer"
-	"github.com/graphvet/graphvet/internal/cli"
-	"github.com/graphvet/graphvet/internal/vettool"
+	"github.com/graphvet/graphvet/internal/command"
+	"github.com/graphvet/graphvet/internal/command/vettool"
 )
 
 func main() {
 	if vettool.Invoked(os.Args[1:]) {
 		vettool.Main(analyzer.Analyzer)
 	}
-	os.Exit(cli.Main(os.Args[1:], os.Stdout, os.Stderr))
+	os.Exit(command.Main(os.Args[1:], os.Stdout, os.Stderr))
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/graphvet/graphvet/internal/gputest"
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
 )
 
 func check(t *testing.T, b *binding) {

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
-	"github.com/graphvet/graphvet/internal/gputest"
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/lockedgraph/sim"
 )

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/graphvet/graphvet/internal/gputest"
 	"github.com/graphvet/graphvet/internal/ruleid"
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/lockedgraph"
 	"github.com/graphvet/graphvet/lockedgraph/sim"
 	"github.com/graphvet/graphvet/runtimeguard/watch"

@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/graphvet/graphvet/internal/watchcmd/ledger"
+	"github.com/graphvet/graphvet/internal/rt/ledger"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 	"github.com/graphvet/graphvet/runtimeguard/watch/report"
 )

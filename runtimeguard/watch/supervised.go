@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/graphvet/graphvet/internal/watchcmd/ledger"
+	"github.com/graphvet/graphvet/internal/rt/ledger"
 )
 
 // supervised is set if "graphvet test" or "graphvet run" started the process. All

@@ -28,7 +28,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/graphvet/graphvet/internal/watchcmd/ledger"
+	"github.com/graphvet/graphvet/internal/rt/ledger"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/cupti"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/detect"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"

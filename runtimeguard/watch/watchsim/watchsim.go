@@ -10,7 +10,7 @@ import (
 	"fmt"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/lockedgraph/sim"
 	"github.com/graphvet/graphvet/runtimeguard/watch"

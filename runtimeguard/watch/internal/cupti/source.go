@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/graphvet/graphvet/internal/goid"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 )
 

@@ -12,7 +12,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/graphvet/graphvet/internal/gputest"
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/internal/ruleid"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )

@@ -1,0 +1,148 @@
+package loader
+
+import (
+	"bytes"
+	"errors"
+	"go/ast"
+	"go/parser"
+	"go/types"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/loader/golist"
+	"github.com/graphvet/graphvet/internal/loader/gotext"
+)
+
+// A job is one pass of the type checker over whole files. Its types are its
+// own, and are dropped with its syntax: importers only see the package's api.
+type job struct {
+	pkg              *golist.Package
+	path             string
+	view             *view
+	imports          []*golist.Package
+	files, testFiles []string
+	deps             []checker.Packed
+	trace            bool     // record which declarations use which, outside the tests
+	settled          []string // files whose test functions need not be checked again
+}
+
+// lowered is the result of a job.
+type lowered struct {
+	unit     *checker.Unit
+	files    []string
+	usage    *usage
+	problems []Problem
+	err      error
+
+	// settled is set once it has been checked, free of errors, against a binding that captures.
+	settled bool
+
+	inputs inputs
+	relies map[string]*reliance // by import path
+}
+
+// lower runs a job, unless the result of its last run still holds.
+func (l *Loader) lower(j job) *lowered {
+	apis, _ := j.view.resolve(j.imports)
+	inputs := j.inputs(apis)
+	if last, ok := l.latest.Load(j.path); ok {
+		last := last.(*lowered)
+		if last.holds(inputs, j.view) {
+			return last
+		}
+		if last.settled {
+			j.settled = last.files
+		}
+	}
+	l.latest.Delete(j.path) // its unit can go before the new one is made
+	out := &lowered{files: slices.Concat(j.files, j.testFiles), inputs: inputs}
+	if len(out.files) == 0 {
+		return out
+	}
+	loadTypes(apis)
+	defer l.work()()
+	l.progress(j.path)
+	if err := contain(func() { out.err = l.run(j, apis, out) }); err != nil {
+		out.err = err
+	}
+	l.latest.Store(j.path, out)
+	return out
+}
+
+// loadTypes must come before a turn to compute, as it takes turns itself.
+func loadTypes(apis map[string]*api) {
+	each(slices.Collect(maps.Values(apis)), func(a *api) *types.Package { return a.types() })
+}
+
+// config returns how to check whole files of a package against the declarations of its imports.
+func config(p *golist.Package, apis map[string]*api, sizes types.Sizes, onError func(error)) *types.Config {
+	conf := &types.Config{
+		FakeImportC: true,
+		Sizes:       sizes,
+		Error:       onError,
+		Importer: importer(func(path string) (*types.Package, error) {
+			if a := apis[mapped(p, path)]; a != nil {
+				return a.types(), nil
+			}
+			return nil, errors.New("not loaded")
+		}),
+	}
+	if m := p.Module; m != nil && m.GoVersion != "" && golist.TooNew("", "go"+m.GoVersion) == nil {
+		conf.GoVersion = "go" + m.GoVersion
+	}
+	return conf
+}
+
+func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
+	var (
+		files   []*ast.File
+		sources [][]byte
+		size    int
+		errs    = newErrorLog(l.fset)
+	)
+	defer func() {
+		for _, file := range files {
+			l.fset.RemoveFile(l.fset.File(file.FileStart))
+		}
+	}()
+	for _, name := range out.files {
+		src, err := os.ReadFile(name)
+		if err != nil {
+			return err
+		}
+		// Tests are half of a typical package. A directive could seem unused without its function.
+		if isTest(name) && slices.Contains(j.settled, name) && !bytes.Contains(src, []byte("graphvet:")) {
+			src = gotext.WithoutTests(src)
+		}
+		file, err := parser.ParseFile(l.fset, name, src, parser.ParseComments|parser.SkipObjectResolution)
+		errs.parsed(file, err)
+		files, sources, size = append(files, file), append(sources, src), size+len(src)
+	}
+
+	// Growing these maps would take a good part of the time.
+	info := &types.Info{
+		Types:      make(map[ast.Expr]types.TypeAndValue, size/9),
+		Defs:       make(map[*ast.Ident]types.Object, size/60),
+		Uses:       make(map[*ast.Ident]types.Object, size/15),
+		Implicits:  map[ast.Node]types.Object{},
+		Selections: make(map[*ast.SelectorExpr]*types.Selection, size/110),
+	}
+	pkg, _ := config(j.pkg, apis, j.view.sizes, errs.typeError).Check(j.path, l.fset, files, info)
+	out.problems = errs.finish(info)
+	out.relies = reliances(l.fset, pkg, info, j.view)
+
+	var deps []*checker.Unit
+	for _, dep := range j.deps {
+		deps = append(deps, dep.Stub())
+	}
+	src := checker.Source{Fset: l.fset, Files: files, Pkg: pkg, Info: info, ReadFile: os.ReadFile}
+	var err error
+	out.unit, err = checker.Lower(src, deps)
+	if j.trace {
+		src.Files = files[:len(j.files)]
+		out.usage = traceUsage(src, sources, out.unit, j.view.graph)
+	}
+	return err
+}

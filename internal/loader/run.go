@@ -1,0 +1,116 @@
+package loader
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/graphvet/graphvet/internal/loader/builds"
+	"github.com/graphvet/graphvet/internal/loader/golist"
+)
+
+// Options say what to check.
+type Options struct {
+	Dir      string // absolute
+	Patterns []string
+	Tags     []string // nil leaves them to GOFLAGS
+	Tests    bool
+	// AllBuilds analyses the files that the user's build leaves out; otherwise they are only named.
+	AllBuilds bool
+	// Dependencies also lists the bindings and captures of packages outside the patterns.
+	Dependencies bool
+	// Progress is told of each step, from any goroutine. It may be nil.
+	Progress func(step string)
+}
+
+type run struct {
+	Options
+	lister *golist.Lister
+	loader *Loader
+	solver *builds.Solver
+	base   golist.Build
+
+	leftOut leftOut
+	results results
+}
+
+// Run checks the packages. An error means that nothing could be checked; what
+// failed only in part is in the report.
+func Run(ctx context.Context, opts Options) (*Report, error) {
+	if opts.Progress == nil {
+		opts.Progress = func(string) {}
+	}
+	opts.Progress("listing packages")
+	lister, err := golist.New(ctx, opts.Dir, opts.Patterns)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Options: opts, lister: lister, base: lister.Default(), leftOut: newLeftOut(), results: newResults()}
+	if opts.Tags != nil {
+		r.base.Tags = opts.Tags
+	}
+	r.loader = New(opts.Tests, func(path string) { opts.Progress("reading " + path) })
+	r.solver = builds.NewSolver(sync.OnceValue(func() []string {
+		// Without them a file may be named as skipped, but never passed as clean.
+		tags, _ := lister.ImplicitTags(ctx)
+		return tags
+	}))
+
+	listing, err := lister.List(ctx, r.base)
+	if err != nil {
+		return nil, err
+	}
+	if err := lister.Validate(listing); err != nil {
+		return nil, err
+	}
+	if err := r.analyse(ctx, listing, nil); err != nil {
+		return nil, err
+	}
+	r.otherBuilds(ctx)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	report := r.results.report()
+	if err := lister.NewerToolchain(); err != nil && r.results.loaded {
+		report.Warning = err.Error()
+	}
+	return report, nil
+}
+
+// analyse checks one build, which was chosen for the sake of some files.
+func (r *run) analyse(ctx context.Context, listing *golist.Listing, sakeOf []*builds.File) error {
+	settings := listing.Build.Settings(r.base)
+	var testImports []string
+	for _, p := range listing.Sorted() {
+		if !p.DepOnly {
+			r.results.packages[p.ImportPath], r.results.packages[p.ImportPath+"_test"] = true, r.Tests
+			if r.Tests {
+				testImports = append(append(testImports, p.TestImports...), p.XTestImports...)
+			}
+		}
+	}
+
+	// The standard library hides no CUDA, so it is not worth a run of go list until types are needed.
+	unlisted := slices.Concat(testImports, r.leftOutImports(listing))
+	if slices.ContainsFunc(unlisted, func(path string) bool { return listing.Packages[path] == nil && !r.lister.IsStandard(path) }) {
+		if err := r.lister.Extend(ctx, listing, unlisted); err != nil {
+			return err
+		}
+	}
+	if settings == "" {
+		r.listErrors(listing)
+	}
+
+	r.Progress("looking for CUDA")
+	prog := new(Program)
+	if r.loader.NamesAny(listing) {
+		if err := r.lister.Extend(ctx, listing, testImports); err != nil {
+			return err
+		}
+		prog = r.loader.Load(listing)
+		r.results.loaded = true
+	}
+	r.check(prog, settings)
+	r.findLeftOut(listing, prog, sakeOf)
+	return nil
+}
