@@ -33,7 +33,7 @@ type api struct {
 type view struct {
 	*graph
 	underTest *golist.Package
-	apis      memo[string, *api]
+	apis      memo[*api]
 }
 
 // api returns the declarations of a package, or nil if it has no files.

@@ -17,7 +17,7 @@ type graph struct {
 	imports  map[*golist.Package][]*golist.Package
 	sizes    types.Sizes
 	plain    *view
-	linking  memo[*golist.Package, bool]
+	linking  memo[bool]
 }
 
 func newGraph(l *Loader, listing *golist.Listing) *graph {
@@ -85,7 +85,7 @@ func (g *graph) testImports(p *golist.Package) []*golist.Package {
 
 // linksCUDA reports whether the package names CUDA, or imports one that does at any depth.
 func (g *graph) linksCUDA(p *golist.Package) bool {
-	return !Opaque(p) && g.linking.get(p, func() bool { return g.names(p) || slices.ContainsFunc(g.imports[p], g.linksCUDA) })
+	return !Opaque(p) && g.linking.get(p.ImportPath, func() bool { return g.names(p) || slices.ContainsFunc(g.imports[p], g.linksCUDA) })
 }
 
 // linkedWithCUDA returns the packages that link CUDA, and all that those import.

@@ -10,11 +10,14 @@
 package loader
 
 import (
+	"context"
 	"go/token"
 	"maps"
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/graphvet/graphvet/internal/checker"
 	"github.com/graphvet/graphvet/internal/checker/finding"
@@ -29,13 +32,13 @@ type Loader struct {
 	tests    bool
 	progress func(importPath string)
 	fset     *token.FileSet
-	workers  chan struct{}
+	workers  *semaphore.Weighted
 	ids      atomic.Int64
 
-	texts      memo[string, text]
-	cTexts     memo[string, cText]
-	interfaces memo[string, [][]string]
-	shared     memo[string, *api]
+	texts      memo[text]
+	cTexts     memo[cText]
+	interfaces memo[[][]string]
+	shared     memo[*api]
 	platform   string   // of what is in shared
 	latest     sync.Map // from a job's path to the *lowered of its last run
 }
@@ -47,14 +50,14 @@ func New(tests bool, progress func(importPath string)) *Loader {
 		tests:    tests,
 		progress: progress,
 		fset:     token.NewFileSet(),
-		workers:  make(chan struct{}, min(runtime.GOMAXPROCS(0), maxWorkers)),
+		workers:  semaphore.NewWeighted(int64(min(runtime.GOMAXPROCS(0), maxWorkers))),
 	}
 }
 
 // work waits for a turn to compute, and returns the function that ends it.
 func (l *Loader) work() func() {
-	l.workers <- struct{}{}
-	return func() { <-l.workers }
+	_ = l.workers.Acquire(context.Background(), 1) // which fails only if its context ends
+	return func() { l.workers.Release(1) }
 }
 
 // Package is a package that was lowered. Either of its units may be nil.
@@ -107,7 +110,7 @@ func (l *Loader) NamesAny(listing *golist.Listing) bool {
 func (l *Loader) Load(listing *golist.Listing) *Program {
 	// Another platform has another standard library, and so shares no types.
 	if platform := listing.Build.GOOS + "/" + listing.Build.GOARCH; platform != l.platform {
-		l.platform, l.shared = platform, memo[string, *api]{}
+		l.platform, l.shared = platform, memo[*api]{}
 	}
 	g := newGraph(l, listing)
 	callers := map[*golist.Package][]string{}

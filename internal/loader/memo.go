@@ -1,34 +1,44 @@
 package loader
 
-import "sync"
+import (
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
+)
 
 // memo computes a value once for each key, for any number of goroutines.
-type memo[K comparable, V any] struct {
-	mu     sync.Mutex
-	values map[K]func() V
+type memo[V any] struct {
+	flights singleflight.Group
+	values  sync.Map
 }
 
-func (m *memo[K, V]) get(key K, compute func() V) V {
-	m.mu.Lock()
-	value := m.values[key]
-	if value == nil {
-		if m.values == nil {
-			m.values = map[K]func() V{}
-		}
-		value = sync.OnceValue(compute)
-		m.values[key] = value
+func (m *memo[V]) get(key string, compute func() V) V {
+	value, ok := m.values.Load(key)
+	if !ok {
+		value, _, _ = m.flights.Do(key, func() (any, error) {
+			value, ok := m.values.Load(key) // a flight may have landed since
+			if !ok {
+				value = compute()
+				m.values.Store(key, value)
+			}
+			return value, nil
+		})
 	}
-	m.mu.Unlock()
-	return value()
+	return value.(V)
 }
 
-// each calls f on all the items at once, and returns the results in order.
+// each calls f on all the items at once, and returns the results in order. The
+// calls may wait for one another, so it is Loader.work that bounds how many compute.
 func each[T, V any](items []T, f func(T) V) []V {
 	results := make([]V, len(items))
-	var wg sync.WaitGroup
+	var group errgroup.Group
 	for i, item := range items {
-		wg.Go(func() { results[i] = f(item) })
+		group.Go(func() error {
+			results[i] = f(item)
+			return nil
+		})
 	}
-	wg.Wait()
+	_ = group.Wait() // a failure is part of its item's result
 	return results
 }

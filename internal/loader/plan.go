@@ -14,7 +14,7 @@ type plan struct {
 	// callers may reach CUDA through an interface. Each is lowered as if it
 	// imported the packages with the given paths, and those reached CUDA.
 	callers  map[*golist.Package][]string
-	reaching memo[*golist.Package, bool]
+	reaching memo[bool]
 }
 
 // run lowers the packages that matter.
@@ -76,10 +76,10 @@ func (pl *plan) settle(prog *Program) {
 	for _, p := range prog.Packages {
 		controls[p.Package] = p.usage != nil && len(p.usage.controls) > 0
 	}
-	var known memo[*golist.Package, bool]
+	var known memo[bool]
 	var links func(p *golist.Package) bool
 	links = func(p *golist.Package) bool {
-		return pl.linksCUDA(p) && known.get(p, func() bool { return controls[p] || slices.ContainsFunc(pl.imports[p], links) })
+		return pl.linksCUDA(p) && known.get(p.ImportPath, func() bool { return controls[p] || slices.ContainsFunc(pl.imports[p], links) })
 	}
 	for _, p := range prog.Packages {
 		for _, l := range p.jobs {
@@ -90,7 +90,7 @@ func (pl *plan) settle(prog *Program) {
 
 // reaches reports whether the package, without its tests, can reach CUDA.
 func (pl *plan) reaches(p *golist.Package) bool {
-	return !Opaque(p) && pl.reaching.get(p, func() bool {
+	return !Opaque(p) && pl.reaching.get(p.ImportPath, func() bool {
 		// An executable that links no binding has no implementation to call.
 		if p.Name == "main" {
 			return pl.linksCUDA(p)

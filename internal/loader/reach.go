@@ -104,13 +104,13 @@ func (g *graph) interfaceCallers(prog *Program) map[*golist.Package][]string {
 	for _, p := range prog.Packages {
 		known[p.Package] = p.reaches
 	}
-	var memo memo[*golist.Package, map[route]bool]
+	var memo memo[map[route]bool]
 	var visible func(p *golist.Package) map[route]bool
 	visible = func(p *golist.Package) map[route]bool {
 		if Opaque(p) || len(prog.reach.owners) == 0 {
 			return nil
 		}
-		return memo.get(p, func() map[route]bool {
+		return memo.get(p.ImportPath, func() map[route]bool {
 			routes := map[route]bool{}
 			for _, file := range p.Paths(p.GoFiles, p.CgoFiles) {
 				for _, needs := range g.interfacesIn(file) {
