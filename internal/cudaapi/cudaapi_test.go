@@ -13,6 +13,9 @@ func TestLookupKnowsEverySpelling(t *testing.T) {
 		"cuStreamBeginCapture_v2":      {Op: BeginCapture, Roles: "sm"},
 		"cuStreamBeginCapture_v2_ptsz": {Op: BeginCapture, Roles: "sm", PerThread: true},
 		"cudaMemcpy_ptds":              {Op: Legacy, Roles: "___", PerThread: true},
+		"cublasSgemm_v2_64":            {Op: Submit, Roles: "l"},
+		"ncclAllReduce":                {Op: Submit, Roles: "______s"},
+		"cuMemFree_v2":                 {Op: Free, Roles: "p", Hazard: ByMode},
 		"cudaStreamCreate":             {Op: StreamCreate, Roles: "o"},
 		"cuStreamCreate":               {Op: StreamCreate, Roles: "of"},
 	} {

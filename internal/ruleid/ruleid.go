@@ -18,6 +18,9 @@ const (
 	CaptureUnjoined  = "capture-unjoined"
 	CaptureGoMem     = "capture-gomem"
 	HandleEscape     = "handle-escape"
+	CaptureFrozen    = "capture-frozen"
+	ThreadContext    = "thread-context"
+	BufferRace       = "buffer-race" // the watcher alone reports it
 )
 
 // The rules about the analysis itself.
@@ -33,7 +36,8 @@ func All() []string {
 	return []string{
 		GraphRace, CaptureProbe, StreamWriter, CaptureThread, CaptureLeak,
 		CaptureUnsafe, CaptureFinalizer, UpdateLaunch, UseAfterDestroy,
-		CaptureUnjoined, CaptureGoMem, HandleEscape, Directive, Limit,
+		CaptureUnjoined, CaptureGoMem, HandleEscape,
+		CaptureFrozen, ThreadContext, BufferRace, Directive, Limit,
 	}
 }
 

@@ -3,7 +3,6 @@ package sim
 import (
 	"slices"
 
-	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
 
@@ -81,7 +80,7 @@ func (d *Driver) breakByMode(c *Call) error {
 		func(k *capture) bool {
 			own := k.thread == c.Thread
 			heeded := threadMode == driver.ModeGlobal || threadMode == driver.ModeThreadLocal && own
-			return heeded && cudaapi.Forbids(int(k.mode), own)
+			return heeded && (k.mode == driver.ModeGlobal || k.mode == driver.ModeThreadLocal && own)
 		})
 }
 

@@ -182,7 +182,7 @@ func keyOf(e *Event) (stepKey, bool) {
 	if named {
 		key.locks = len(e.Locks)
 	}
-	return key, named || e.Legacy || op.ModeDependent() || op == cudaapi.DeviceWait || e.Capture != nil
+	return key, named || e.Legacy || e.Call.Hazard != cudaapi.Safe || e.Capture != nil
 }
 
 func (s *summary) collectWrites(o outcome, end *state) {

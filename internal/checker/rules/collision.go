@@ -22,29 +22,53 @@ const invalidated = "and invalidates the capture"
 // membership says how a call's operands relate to a capture.
 type membership struct{ stream, event bool }
 
-// collide looks a call up in the capture matrix.
+// situation says how the call stands to the capture. What is not known is taken at its mildest.
+func situation(e *interp.Event, capture *interp.Capture, in membership, sameThread bool) cudaapi.Situation {
+	s := cudaapi.Situation{Mode: capture.Mode, Blocking: capture.Blocking == interp.Yes, OwnThread: sameThread}
+	if capture.Mode == interp.ModeUnknown {
+		s.Mode = cudaapi.ModeRelaxed
+	}
+	if e.Relaxed {
+		s.ThreadMode = cudaapi.ModeRelaxed
+	}
+	if in.stream {
+		s.Stream = cudaapi.OriginStream
+	} else if e.Legacy {
+		s.Stream = cudaapi.LegacyStream
+	}
+	if in.event {
+		s.Event = cudaapi.CapturedEvent
+	}
+	return s
+}
+
+// collide puts into words what the call does to the capture, if that is a fault.
 func collide(e *interp.Event, capture *interp.Capture, in membership, sameThread bool) (collision, bool) {
 	op := e.Call.Op
-	switch {
-	case op == cudaapi.Launch && in.stream:
-		return collision{ruleid.CaptureProbe, "launches a graph on it", "it fails with error 900 " + invalidated, "launch after the capture, or add the graph as a child node"}, true
-	case op.Probes() && in.stream:
-		return collision{ruleid.CaptureProbe, "probes it", "it fails with error 900 " + invalidated, "make the call before the begin or after the end"}, true
-	case op == cudaapi.EventWait && in.event:
-		return collision{ruleid.CaptureProbe, "asks about " + object("event", e.Event) + ", which is recorded in it,", "it fails with error 907 " + invalidated, "record the event outside the capture, after the graph's launch"}, true
-	case op == cudaapi.DeviceWait:
-		return collision{ruleid.CaptureProbe, "waits for the whole device", "it fails with error 900 " + invalidated, "wait before the begin or after the end"}, true
-	case e.Legacy && usesLegacyStream(op) && capture.Blocking == interp.Yes:
-		return collision{ruleid.CaptureUnsafe, "uses the legacy stream, with which this blocking stream synchronises,", "it fails with error 906 " + invalidated, "use an asynchronous call on a stream of your own, or capture on a non-blocking stream"}, true
-	case e.Legacy && usesLegacyStream(op) && capture.Blocking == interp.Maybe && sameThread && op != cudaapi.StreamWait:
-		return collision{ruleid.CaptureUnsafe, "uses the legacy stream", "if the stream is blocking, that fails with error 906 " + invalidated + ", and if not, the work runs at once and is missing from the graph", "use an asynchronous call on the capturing stream"}, true
-	case !op.ModeDependent() || in.stream || e.Relaxed || !cudaapi.Forbids(capture.Mode, sameThread):
-	case op != cudaapi.AllocAsync && op != cudaapi.FreeAsync || e.Legacy || e.Stream.Distinct(capture.Begin.Stream):
-		remedy := "move the call out of the capture, or capture in relaxed mode"
-		if !sameThread {
-			remedy = "capture in thread-local mode"
+	switch e.Call.During(situation(e, capture, in, sameThread)) {
+	case cudaapi.ProbesStream:
+		if op == cudaapi.Launch {
+			return collision{ruleid.CaptureProbe, "launches a graph on it", "it fails with error 900 " + invalidated, "launch after the capture, or add the graph as a child node"}, true
 		}
-		return collision{ruleid.CaptureUnsafe, verbs[op], fmt.Sprintf("%s mode forbids that, so it fails with error 900 %s", modeName(capture.Mode), invalidated), remedy}, true
+		return collision{ruleid.CaptureProbe, "probes it", "it fails with error 900 " + invalidated, "make the call before the begin or after the end"}, true
+	case cudaapi.ProbesEvent:
+		return collision{ruleid.CaptureProbe, "asks about " + object("event", e.Event) + ", which is recorded in it,", "it fails with error 907 " + invalidated, "record the event outside the capture, after the graph's launch"}, true
+	case cudaapi.WaitsForDevice:
+		return collision{ruleid.CaptureProbe, "waits for the whole device", "it fails with error 900 " + invalidated, "wait before the begin or after the end"}, true
+	case cudaapi.JoinsLegacy:
+		return collision{ruleid.CaptureUnsafe, "uses the legacy stream, with which this blocking stream synchronises,", "it fails with error 906 " + invalidated, "use an asynchronous call on a stream of your own, or capture on a non-blocking stream"}, true
+	case cudaapi.LeftOut:
+		if capture.Blocking == interp.Maybe && sameThread {
+			return collision{ruleid.CaptureUnsafe, "uses the legacy stream", "if the stream is blocking, that fails with error 906 " + invalidated + ", and if not, the work runs at once and is missing from the graph", "use an asynchronous call on the capturing stream"}, true
+		}
+	case cudaapi.Forbidden:
+		if op != cudaapi.AllocAsync && op != cudaapi.FreeAsync || e.Legacy || e.Stream.Distinct(capture.Begin.Stream) {
+			remedy := "move the call out of the capture, or capture in relaxed mode"
+			if !sameThread {
+				remedy = "capture in thread-local mode"
+			}
+			return collision{ruleid.CaptureUnsafe, verbs[op], fmt.Sprintf("%s mode forbids that, so it fails with error 900 %s", modeName(capture.Mode), invalidated), remedy}, true
+		}
 	}
 	return collision{}, false
 }
@@ -53,10 +77,6 @@ var verbs = map[cudaapi.Op]string{
 	cudaapi.Alloc: "allocates", cudaapi.AllocAsync: "allocates on another stream", cudaapi.Free: "frees memory",
 	cudaapi.FreeAsync: "frees memory on another stream", cudaapi.Instantiate: "instantiates a graph",
 	cudaapi.ExecDestroy: "destroys an executable", cudaapi.StreamWait: "waits on another stream", cudaapi.EventWait: "waits on an event",
-}
-
-func usesLegacyStream(op cudaapi.Op) bool {
-	return op == cudaapi.Legacy || op == cudaapi.Submit || op == cudaapi.Launch || op == cudaapi.StreamWait
 }
 
 // withinCaptures checks the calls that a capturing goroutine makes itself.

@@ -79,7 +79,7 @@ func (c *checker) noteFinalizers() {
 	for _, e := range c.Events {
 		op := e.Call.Op
 		doubts := e.Doubts(0, 0)
-		if e.Thread.Kind != interp.Finalizer || !op.ModeDependent() && !op.Probes() && !op.Recorded() && !e.Legacy && op != cudaapi.DeviceWait {
+		if e.Thread.Kind != interp.Finalizer || e.Call.Hazard == cudaapi.Safe && !op.Probes() && !op.Recorded() && !e.Legacy {
 			continue
 		}
 		path, set := e.Site.Path(), e.Thread.Start.Path()
@@ -187,14 +187,26 @@ func (c *checker) finalizerMeets(call FinalizerCall, all []FinalizerCall, captur
 }
 
 func harmOf(call FinalizerCall, capture CaptureSite, sameStream bool) string {
-	switch op := call.Call.Op; {
-	case sameStream && op.Recorded():
+	s := cudaapi.Situation{Mode: capture.Mode, Blocking: capture.Blocking}
+	if capture.Mode == interp.ModeUnknown {
+		s.Mode = cudaapi.ModeRelaxed
+	}
+	if call.Relaxed {
+		s.ThreadMode = cudaapi.ModeRelaxed
+	}
+	if sameStream {
+		s.Stream = cudaapi.OriginStream
+	} else if call.Legacy {
+		s.Stream = cudaapi.LegacyStream
+	}
+	switch call.Call.During(s) {
+	case cudaapi.AddsNode, cudaapi.Orders:
 		return "it is on the capturing stream, so it fails or lands in the graph and is repeated at every launch"
-	case sameStream && op.Probes(), op == cudaapi.DeviceWait:
+	case cudaapi.ProbesStream, cudaapi.WaitsForDevice:
 		return "that invalidates the capture, or crashes the driver"
-	case call.Legacy && usesLegacyStream(op) && capture.Blocking:
+	case cudaapi.JoinsLegacy:
 		return "it uses the legacy stream, so it fails with error 906 " + invalidated
-	case op.ModeDependent() && !call.Relaxed && cudaapi.Forbids(capture.Mode, false):
+	case cudaapi.Forbidden:
 		return "global mode forbids that on every thread, so it fails with error 900 " + invalidated
 	}
 	return ""

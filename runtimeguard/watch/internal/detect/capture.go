@@ -79,7 +79,7 @@ const perThread = 1 << 63
 func hasStream(op cudaapi.Op) bool {
 	switch op {
 	case cudaapi.BeginCapture, cudaapi.EndCapture, cudaapi.CaptureInfo, cudaapi.StreamDestroy,
-		cudaapi.StreamUse, cudaapi.Legacy:
+		cudaapi.StreamUse, cudaapi.Legacy, cudaapi.SetDependencies:
 		return true
 	}
 	return op.Probes() || op.Recorded()

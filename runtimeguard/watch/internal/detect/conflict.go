@@ -11,39 +11,67 @@ import (
 func (d *Detector) checkCaptures(c *event.Call) {
 	op, m := c.API.Op, d.memberOf(c)
 	switch {
-	case m != nil && op.Probes():
-		d.breaks(probed(c), m.capture, c)
+	case op == cudaapi.BeginCapture, op == cudaapi.EndCapture:
 	case op == cudaapi.WaitEvent && c.Flags&event.External == 0 && !legacyStream(c):
 		d.wait(c, m)
 	case m != nil && op.Recorded():
 		d.submit(c, m)
-	case m != nil && c.API.Trait == event.SetsDependencies:
+	case m != nil && op == cudaapi.SetDependencies:
 		m.capture.inexact = true
+	case m != nil:
+		d.checkEffect(c, m.capture)
 	case op == cudaapi.EventWait && d.eventOf(c).capture != nil:
-		d.breaks(probedEvent(c), d.eventOf(c).capture, c)
-	case m == nil:
+		d.checkEffect(c, d.eventOf(c).capture)
+	default:
 		for _, cp := range d.captures {
-			d.checkUnrelated(c, cp)
+			d.checkEffect(c, cp)
 		}
 	}
 }
 
-// checkUnrelated checks a call that names no stream or event of the capture.
-func (d *Detector) checkUnrelated(c *event.Call, cp *capture) {
-	op := c.API.Op
-	work := op == cudaapi.Submit || op == cudaapi.Legacy || op == cudaapi.Launch
-	legacy := legacyStream(c) && cp.shares(c) && (work || op == cudaapi.StreamWait || op.Recorded())
-	switch {
-	case op == cudaapi.DeviceWait && cp.shares(c):
+// situation says how the call stands to the capture.
+func (d *Detector) situation(c *event.Call, cp *capture) cudaapi.Situation {
+	s := cudaapi.Situation{
+		Mode: int(cp.mode), Blocking: slices.ContainsFunc(cp.members, func(m *member) bool { return m.blocking }),
+		OwnThread: cp.begun.thread == c.Thread, ThreadMode: int(d.modes[c.Thread]), OtherContext: !cp.shares(c),
+		External: c.Flags&event.External != 0,
+	}
+	switch m := d.memberOf(c); {
+	case legacyStream(c):
+		s.Stream = cudaapi.LegacyStream
+	case m == nil || m.capture != cp:
+	case m.index == 0:
+		s.Stream = cudaapi.OriginStream
+	default:
+		s.Stream = cudaapi.ForkedStream
+	}
+	if e := d.eventOf(c); e.capture == cp {
+		s.Event = cudaapi.CapturedEvent
+	} else if e.outside {
+		s.Event = cudaapi.OutsideEvent
+	}
+	return s
+}
+
+// checkEffect reports the call if it harms the capture.
+func (d *Detector) checkEffect(c *event.Call, cp *capture) {
+	switch c.API.During(d.situation(c, cp)) {
+	case cudaapi.ProbesStream:
+		d.breaks(probed(c), cp, c)
+	case cudaapi.ProbesEvent:
+		d.breaks(probedEvent(c), cp, c)
+	case cudaapi.WaitsForDevice:
 		d.breaks(deviceWait(c), cp, c)
-	case legacy && slices.ContainsFunc(cp.members, func(m *member) bool { return m.blocking }):
+	case cudaapi.JoinsLegacy:
 		d.breaks(legacyBreaks(c), cp, c)
-	case op.ModeDependent() && d.forbids(cp, c):
+	case cudaapi.Forbidden:
 		d.breaks(forbidden(c, cp.mode), cp, c)
-	case legacy && work && !cp.broken && d.modes[c.Thread] != cudaapi.ModeRelaxed && cp.begun.is(c):
+	case cudaapi.LeftOut:
 		// Another goroutine's work was never meant for this graph, and a thread
 		// that has switched to relaxed is stepping outside the capture on purpose.
-		d.reportCapture(leftOut(c), cp, c, "Legacy-stream work")
+		if !cp.broken && d.modes[c.Thread] != cudaapi.ModeRelaxed && cp.begun.is(c) {
+			d.reportCapture(leftOut(c), cp, c, "Legacy-stream work")
+		}
 	}
 }
 
@@ -52,16 +80,9 @@ func (cp *capture) shares(c *event.Call) bool {
 	return cp.context == c.Context || cp.context == 0 || c.Context == 0
 }
 
-// forbids reports whether the capture rules out mode-dependent calls on the thread.
+// forbids reports whether the capture rules out, on the call's thread, the calls that go by mode.
 func (d *Detector) forbids(cp *capture, c *event.Call) bool {
-	own := cp.begun.thread == c.Thread
-	switch d.modes[c.Thread] {
-	case cudaapi.ModeRelaxed:
-		return false
-	case cudaapi.ModeThreadLocal:
-		return own && cp.mode != cudaapi.ModeRelaxed
-	}
-	return cudaapi.Forbids(int(cp.mode), own)
+	return cudaapi.Call{Hazard: cudaapi.ByMode}.During(d.situation(c, cp)) == cudaapi.Forbidden
 }
 
 // submit takes in a call that the capture records.
