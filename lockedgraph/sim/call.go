@@ -10,6 +10,7 @@ import (
 )
 
 // Call is one driver call, as hooks see it. Fields that do not apply are zero.
+// [Driver.ObserveDetails] tells more about it.
 type Call struct {
 	Name   string // the CUDA driver's, without a version suffix: "cuStreamBeginCapture"
 	Seq    uint64 // counts the device's calls from 1; the same on entry and on exit
@@ -29,10 +30,10 @@ type Call struct {
 }
 
 // do makes one call. The body runs under the lock.
-func (d *Driver) do(c *Call, body func() error) error { return d.doOr(c, body, nil) }
+func (d *Driver) do(c *call, body func() error) error { return d.doOr(c, body, nil) }
 
 // create is do for a call whose result is a handle or a number.
-func (d *Driver) create(c *Call, body func() (uintptr, error)) (uintptr, error) {
+func (d *Driver) create(c *call, body func() (uintptr, error)) (uintptr, error) {
 	err := d.do(c, func() (err error) {
 		c.Out, err = body()
 		return err
@@ -42,10 +43,10 @@ func (d *Driver) create(c *Call, body func() (uintptr, error)) (uintptr, error) 
 
 // release is do for a call that gives something back. That happens even when the
 // call is made to fail, since its caller could do nothing about a leak.
-func (d *Driver) release(c *Call, body func() error) error { return d.doOr(c, body, body) }
+func (d *Driver) release(c *call, body func() error) error { return d.doOr(c, body, body) }
 
 // doOr runs body or, if the call is made to fail, onFault.
-func (d *Driver) doOr(c *Call, body, onFault func() error) error {
+func (d *Driver) doOr(c *call, body, onFault func() error) error {
 	// A C call keeps its thread. Were this one to lose it, the thread's state could
 	// become another goroutine's before the call has read it.
 	runtime.LockOSThread()
@@ -55,7 +56,7 @@ func (d *Driver) doOr(c *Call, body, onFault func() error) error {
 
 	// Errors are made without knowing their call.
 	if crash, ok := errors.AsType[*Crash](err); ok && crash.Call.Name == "" {
-		crash.Call = *c
+		crash.Call = c.Call
 		if h.onCrash == nil {
 			panic(crash)
 		}
@@ -64,12 +65,12 @@ func (d *Driver) doOr(c *Call, body, onFault func() error) error {
 		err = driver.NewError(c.Name, e.Code, e.Detail)
 	}
 	c.Done, c.Err = true, err
-	h.observe(*c)
+	h.observe(c)
 	return err
 }
 
 // enter marks the call as in flight, and refuses one that cannot be made now.
-func (d *Driver) enter(c *Call) (hooks, error) {
+func (d *Driver) enter(c *call) (hooks, error) {
 	c.Thread = threadID()
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -79,24 +80,27 @@ func (d *Driver) enter(c *Call) (hooks, error) {
 	if d.threads[c.Thread].onDevice {
 		err = crashf("called from a kernel or a host function, which may not call CUDA")
 	}
+	if len(d.hooks.detailed) > 0 {
+		d.describeCall(c)
+	}
 	d.inFlight = append(d.inFlight, c)
 	return d.hooks, err
 }
 
-func (d *Driver) perform(c *Call, h hooks, refusal error, body, onFault func() error) error {
+func (d *Driver) perform(c *call, h hooks, refusal error, body, onFault func() error) error {
 	locked := false
 	defer func() { // also when a hook panics or ends the test
 		if !locked {
 			d.mu.Lock()
 		}
-		d.inFlight = slices.DeleteFunc(d.inFlight, func(o *Call) bool { return o == c })
+		d.inFlight = slices.DeleteFunc(d.inFlight, func(o *call) bool { return o == c })
 		d.mu.Unlock()
 	}()
-	h.observe(*c)
+	h.observe(c)
 	if refusal != nil {
 		return refusal
 	}
-	fault := h.fault(*c)
+	fault := h.fault(c.Call)
 	d.mu.Lock()
 	locked = true
 	if fault == nil {

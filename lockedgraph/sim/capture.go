@@ -17,7 +17,7 @@ type capture struct {
 	over     bool
 }
 
-func (k *capture) invalidate(c *Call) {
+func (k *capture) invalidate(c *call) {
 	if k.brokenBy == "" {
 		k.brokenBy = c.Name
 	}
@@ -43,7 +43,7 @@ func (k *capture) status() driver.CaptureStatus {
 func (k *capture) hasBlockingStream() bool { return slices.ContainsFunc(k.members, (*stream).blocking) }
 
 // breakOwn fails a call that a capturing stream does not allow.
-func (s *stream) breakOwn(c *Call) error {
+func (s *stream) breakOwn(c *call) error {
 	if s.capture == nil {
 		return nil
 	}
@@ -52,7 +52,7 @@ func (s *stream) breakOwn(c *Call) error {
 }
 
 // breakWhere invalidates the captures that match, and fails the call if any did.
-func (d *Driver) breakWhere(c *Call, code driver.Code, why string, match func(*capture) bool) (err error) {
+func (d *Driver) breakWhere(c *call, code driver.Code, why string, match func(*capture) bool) (err error) {
 	for k := range d.captures {
 		if match(k) {
 			k.invalidate(c)
@@ -63,18 +63,18 @@ func (d *Driver) breakWhere(c *Call, code driver.Code, why string, match func(*c
 }
 
 // breakAll fails a device-wide wait.
-func (d *Driver) breakAll(c *Call) error {
+func (d *Driver) breakAll(c *call) error {
 	return d.breakWhere(c, driver.ErrStreamCaptureUnsupported, "a stream is capturing",
 		func(*capture) bool { return true })
 }
 
 // breakBlocking fails a use of the legacy stream, which depends on every blocking one.
-func (d *Driver) breakBlocking(c *Call) error {
+func (d *Driver) breakBlocking(c *call) error {
 	return d.breakWhere(c, driver.ErrStreamCaptureImplicit, "a blocking stream is capturing", (*capture).hasBlockingStream)
 }
 
 // breakByMode fails a mode-dependent call.
-func (d *Driver) breakByMode(c *Call) error {
+func (d *Driver) breakByMode(c *call) error {
 	threadMode := d.threads[c.Thread].mode
 	return d.breakWhere(c, driver.ErrStreamCaptureUnsupported, "the mode of an open capture forbids it on this thread",
 		func(k *capture) bool {
@@ -85,7 +85,7 @@ func (d *Driver) breakByMode(c *Call) error {
 }
 
 // releaseByMode is release for a mode-dependent call.
-func (d *Driver) releaseByMode(c *Call, body func() error) error {
+func (d *Driver) releaseByMode(c *call, body func() error) error {
 	return d.doOr(c, func() error {
 		if err := d.breakByMode(c); err != nil {
 			return err
@@ -103,7 +103,7 @@ func checkMode(mode driver.CaptureMode) error {
 
 // StreamBeginCapture implements [driver.Driver].
 func (d *Driver) StreamBeginCapture(handle uintptr, mode driver.CaptureMode) error {
-	c := &Call{Name: "cuStreamBeginCapture", Stream: handle, Mode: mode}
+	c := newCall(Call{Name: "cuStreamBeginCapture", Stream: handle, Mode: mode})
 	return d.do(c, func() error {
 		s, err := d.streamOf(c)
 		switch {
@@ -125,7 +125,7 @@ func (d *Driver) StreamBeginCapture(handle uintptr, mode driver.CaptureMode) err
 
 // StreamEndCapture implements [driver.Driver].
 func (d *Driver) StreamEndCapture(handle uintptr) (uintptr, error) {
-	c := &Call{Name: "cuStreamEndCapture", Stream: handle}
+	c := newCall(Call{Name: "cuStreamEndCapture", Stream: handle})
 	err := d.doOr(c, func() error {
 		g, err := d.endCapture(c)
 		if err == nil {
@@ -133,13 +133,16 @@ func (d *Driver) StreamEndCapture(handle uintptr) (uintptr, error) {
 		}
 		return err
 	}, func() error {
-		_, err := d.endCapture(c)
+		g, err := d.endCapture(c)
+		if err == nil {
+			d.forgetNodes(g)
+		}
 		return err
 	})
 	return c.Out, err
 }
 
-func (d *Driver) endCapture(c *Call) (*graph, error) {
+func (d *Driver) endCapture(c *call) (_ *graph, err error) {
 	s, err := d.streamOf(c)
 	if err != nil {
 		return nil, err
@@ -152,7 +155,12 @@ func (d *Driver) endCapture(c *Call) (*graph, error) {
 		k.invalidate(c)
 		return nil, refuse(driver.ErrStreamCaptureUnmatched, "the capture began on another stream")
 	}
-	defer d.closeCapture(k)
+	defer func() {
+		if err != nil {
+			d.forgetNodes(k.graph)
+		}
+		d.closeCapture(k)
+	}()
 	if k.mode != driver.ModeRelaxed && k.thread != c.Thread {
 		return nil, refuse(driver.ErrStreamCaptureWrongThread, "the capture began on thread %d, and this is %d", k.thread, c.Thread)
 	}
@@ -176,7 +184,7 @@ func (d *Driver) closeCapture(k *capture) {
 }
 
 // join makes s wait for an event of an open capture, and so a member of it.
-func (d *Driver) join(c *Call, s *stream, e *event) error {
+func (d *Driver) join(c *call, s *stream, e *event) error {
 	k := e.capture
 	switch {
 	case s == d.legacy:
@@ -198,7 +206,7 @@ func (d *Driver) join(c *Call, s *stream, e *event) error {
 	return k.check()
 }
 
-func (d *Driver) captureInfo(c *Call) (status driver.CaptureStatus, id uint64, err error) {
+func (d *Driver) captureInfo(c *call) (status driver.CaptureStatus, id uint64, err error) {
 	err = d.do(c, func() error {
 		s, err := d.streamOf(c)
 		if err != nil {
@@ -220,18 +228,18 @@ func (d *Driver) captureInfo(c *Call) (status driver.CaptureStatus, id uint64, e
 
 // StreamIsCapturing implements [driver.Driver].
 func (d *Driver) StreamIsCapturing(handle uintptr) (driver.CaptureStatus, error) {
-	status, _, err := d.captureInfo(&Call{Name: "cuStreamIsCapturing", Stream: handle})
+	status, _, err := d.captureInfo(newCall(Call{Name: "cuStreamIsCapturing", Stream: handle}))
 	return status, err
 }
 
 // StreamGetCaptureInfo implements [driver.Driver].
 func (d *Driver) StreamGetCaptureInfo(handle uintptr) (driver.CaptureStatus, uint64, error) {
-	return d.captureInfo(&Call{Name: "cuStreamGetCaptureInfo", Stream: handle})
+	return d.captureInfo(newCall(Call{Name: "cuStreamGetCaptureInfo", Stream: handle}))
 }
 
 // ThreadExchangeStreamCaptureMode implements [driver.Driver].
 func (d *Driver) ThreadExchangeStreamCaptureMode(mode driver.CaptureMode) (driver.CaptureMode, error) {
-	c := &Call{Name: "cuThreadExchangeStreamCaptureMode", Mode: mode}
+	c := newCall(Call{Name: "cuThreadExchangeStreamCaptureMode", Mode: mode})
 	exchange := func() error {
 		if err := checkMode(mode); err != nil {
 			return err

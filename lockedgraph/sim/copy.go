@@ -7,8 +7,8 @@ import (
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
 
-func copyCall(name string, cp driver.Copy) *Call {
-	c := &Call{Name: name, Size: cp.Size}
+func (d *Driver) copyCall(name string, cp driver.Copy) *call {
+	c := newCall(Call{Name: name, Size: cp.Size}).with(d.describeCopy(cp))
 	if cp.DstHost == nil {
 		c.Addr = cp.Dst
 	}
@@ -70,18 +70,18 @@ func (d *Driver) fillWork(dst uintptr, value byte, size int) (work, error) {
 
 // Memcpy implements [driver.Driver].
 func (d *Driver) Memcpy(cp driver.Copy) error {
-	return d.copyOn(copyCall(copyName(cp), cp), cp, cp.DstHost != nil || cp.SrcHost != nil)
+	return d.copyOn(d.copyCall(copyName(cp), cp), cp, cp.DstHost != nil || cp.SrcHost != nil)
 }
 
 // MemcpyAsync implements [driver.Driver]. Outside a capture, as on a GPU, Go
 // memory is read before the call returns, and a copy into it is waited for.
 func (d *Driver) MemcpyAsync(cp driver.Copy, on uintptr) error {
-	c := copyCall(copyName(cp)+"Async", cp)
+	c := d.copyCall(copyName(cp)+"Async", cp)
 	c.Stream = on
 	return d.copyOn(c, cp, false)
 }
 
-func (d *Driver) copyOn(c *Call, cp driver.Copy, wait bool) error {
+func (d *Driver) copyOn(c *call, cp driver.Copy, wait bool) error {
 	return d.onStream(c, func(s *stream) error {
 		if cp.Size == 0 {
 			return nil
@@ -94,7 +94,7 @@ func (d *Driver) copyOn(c *Call, cp driver.Copy, wait bool) error {
 		}
 		w, err := d.copyWork(cp)
 		if err == nil {
-			err = d.submit(s, w)
+			err = d.submit(c, s, w)
 		}
 		if err == nil && wait {
 			err = d.await(s.last)
@@ -105,16 +105,16 @@ func (d *Driver) copyOn(c *Call, cp driver.Copy, wait bool) error {
 
 // MemsetD8 implements [driver.Driver]. As on a GPU, it does not wait.
 func (d *Driver) MemsetD8(dst uintptr, value byte, size int) error {
-	return d.fillOn(&Call{Name: "cuMemsetD8", Addr: dst, Size: size}, value)
+	return d.fillOn(newCall(Call{Name: "cuMemsetD8", Addr: dst, Size: size}), value)
 }
 
 // MemsetD8Async implements [driver.Driver].
 func (d *Driver) MemsetD8Async(dst uintptr, value byte, size int, on uintptr) error {
-	return d.fillOn(&Call{Name: "cuMemsetD8Async", Addr: dst, Size: size, Stream: on}, value)
+	return d.fillOn(newCall(Call{Name: "cuMemsetD8Async", Addr: dst, Size: size, Stream: on}), value)
 }
 
-func (d *Driver) fillOn(c *Call, value byte) error {
-	return d.onStream(c, func(s *stream) error {
+func (d *Driver) fillOn(c *call, value byte) error {
+	return d.onStream(c.with(d.describeFill(c.Addr, c.Size)), func(s *stream) error {
 		if c.Size == 0 {
 			return nil
 		}
@@ -122,6 +122,6 @@ func (d *Driver) fillOn(c *Call, value byte) error {
 		if err != nil {
 			return err
 		}
-		return d.submit(s, w)
+		return d.submit(c, s, w)
 	})
 }

@@ -31,7 +31,7 @@ func (d *Driver) OnCrash(f func(*Crash)) {
 }
 
 // checkOverlap returns a crash if c may not run beside a call that is in flight.
-func (d *Driver) checkOverlap(c *Call) error {
+func (d *Driver) checkOverlap(c *call) error {
 	for _, o := range d.inFlight {
 		var on string
 		switch {
@@ -55,23 +55,23 @@ func (d *Driver) checkOverlap(c *Call) error {
 	return nil
 }
 
-func (c *Call) usesGraph(graph uintptr) bool {
+func (c *call) usesGraph(graph uintptr) bool {
 	return graph != 0 && (c.Graph == graph || c.Child == graph)
 }
 
-func opOf(c *Call) cudaapi.Op {
-	call, _ := cudaapi.Lookup(c.Name)
-	return call.Op
+func opOf(c *call) cudaapi.Op {
+	known, _ := cudaapi.Lookup(c.Name)
+	return known.Op
 }
 
-func destroys(c, user *Call) bool {
+func destroys(c, user *call) bool {
 	return c.Name == "cuStreamDestroy" && c.Stream == user.Stream && c.Stream != 0 ||
 		c.Name == "cuEventDestroy" && c.Event == user.Event && c.Event != 0
 }
 
 // unlinks reports whether c destroys something that was made from a graph, while
 // other uses the links between that graph and what was made from it.
-func (d *Driver) unlinks(c, other *Call) bool {
+func (d *Driver) unlinks(c, other *call) bool {
 	for _, source := range d.sourcesOfDestroyed(c) {
 		onSource := d.graphs.live[other.Graph] == source
 		sibling := !source.gone && slices.Contains(d.sourcesOfDestroyed(other), source)
@@ -83,7 +83,7 @@ func (d *Driver) unlinks(c, other *Call) bool {
 }
 
 // sourcesOfDestroyed returns the graphs that what c destroys was made from.
-func (d *Driver) sourcesOfDestroyed(c *Call) []*graph {
+func (d *Driver) sourcesOfDestroyed(c *call) []*graph {
 	if x := d.execs.live[c.Exec]; x != nil && opOf(c) == cudaapi.ExecDestroy {
 		return []*graph{x.source}
 	}
@@ -94,7 +94,7 @@ func (d *Driver) sourcesOfDestroyed(c *Call) []*graph {
 }
 
 // disturbs reports whether edge begins or ends a capture that c would walk into.
-func (d *Driver) disturbs(c, edge *Call) bool {
+func (d *Driver) disturbs(c, edge *call) bool {
 	mode := edge.Mode
 	switch edge.Name {
 	case "cuStreamBeginCapture":

@@ -12,7 +12,7 @@ type event struct {
 
 // EventCreate implements [driver.Driver].
 func (d *Driver) EventCreate(flags driver.EventFlags) (uintptr, error) {
-	return d.create(&Call{Name: "cuEventCreate", Flags: uint64(flags)}, func() (uintptr, error) {
+	return d.create(newCall(Call{Name: "cuEventCreate", Flags: uint64(flags)}), func() (uintptr, error) {
 		if flags&^(driver.EventBlockingSync|driver.EventDisableTiming) != 0 {
 			return 0, refuse(driver.ErrInvalidValue, "unknown flags %#x", flags)
 		}
@@ -22,7 +22,7 @@ func (d *Driver) EventCreate(flags driver.EventFlags) (uintptr, error) {
 
 // EventDestroy implements [driver.Driver].
 func (d *Driver) EventDestroy(handle uintptr) error {
-	return d.release(&Call{Name: "cuEventDestroy", Event: handle}, func() error {
+	return d.release(newCall(Call{Name: "cuEventDestroy", Event: handle}), func() error {
 		_, err := d.events.remove(handle)
 		return err
 	})
@@ -30,7 +30,7 @@ func (d *Driver) EventDestroy(handle uintptr) error {
 
 // EventRecord implements [driver.Driver].
 func (d *Driver) EventRecord(handle, on uintptr) error {
-	return d.onStream(&Call{Name: "cuEventRecord", Event: handle, Stream: on}, func(s *stream) error {
+	return d.onStream(newCall(Call{Name: "cuEventRecord", Event: handle, Stream: on}), func(s *stream) error {
 		e, err := d.events.get(handle)
 		if err != nil {
 			return err
@@ -50,7 +50,7 @@ func (d *Driver) EventRecord(handle, on uintptr) error {
 var errStaleEvent = refuse(driver.ErrInvalidValue, "the event was last recorded in a capture that is over")
 
 // onEvent makes a call that queries or waits for its event.
-func (d *Driver) onEvent(c *Call, body func(*task) error) error {
+func (d *Driver) onEvent(c *call, body func(*task) error) error {
 	return d.do(c, func() error {
 		e, err := d.events.get(c.Event)
 		switch {
@@ -71,7 +71,7 @@ func (d *Driver) onEvent(c *Call, body func(*task) error) error {
 
 // EventQuery implements [driver.Driver].
 func (d *Driver) EventQuery(handle uintptr) (done bool, err error) {
-	err = d.onEvent(&Call{Name: "cuEventQuery", Event: handle}, func(t *task) error {
+	err = d.onEvent(newCall(Call{Name: "cuEventQuery", Event: handle}), func(t *task) error {
 		done = t.finished()
 		return nil
 	})
@@ -80,12 +80,12 @@ func (d *Driver) EventQuery(handle uintptr) (done bool, err error) {
 
 // EventSynchronize implements [driver.Driver].
 func (d *Driver) EventSynchronize(handle uintptr) error {
-	return d.onEvent(&Call{Name: "cuEventSynchronize", Event: handle}, d.await)
+	return d.onEvent(newCall(Call{Name: "cuEventSynchronize", Event: handle}), d.await)
 }
 
 // StreamWaitEvent implements [driver.Driver].
 func (d *Driver) StreamWaitEvent(on, handle uintptr) error {
-	c := &Call{Name: "cuStreamWaitEvent", Stream: on, Event: handle}
+	c := newCall(Call{Name: "cuStreamWaitEvent", Stream: on, Event: handle})
 	return d.onStream(c, func(s *stream) error {
 		e, err := d.events.get(handle)
 		switch {

@@ -15,15 +15,15 @@ type exec struct {
 
 // GraphInstantiate implements [driver.Driver].
 func (d *Driver) GraphInstantiate(handle uintptr) (uintptr, error) {
-	return d.instantiate(&Call{Name: "cuGraphInstantiate", Graph: handle})
+	return d.instantiate(newCall(Call{Name: "cuGraphInstantiate", Graph: handle}))
 }
 
 // GraphInstantiateWithFlags implements [driver.Driver].
 func (d *Driver) GraphInstantiateWithFlags(handle uintptr, flags driver.InstantiateFlags) (uintptr, error) {
-	return d.instantiate(&Call{Name: "cuGraphInstantiateWithFlags", Graph: handle, Flags: uint64(flags)})
+	return d.instantiate(newCall(Call{Name: "cuGraphInstantiateWithFlags", Graph: handle, Flags: uint64(flags)}))
 }
 
-func (d *Driver) instantiate(c *Call) (uintptr, error) {
+func (d *Driver) instantiate(c *call) (uintptr, error) {
 	flags := driver.InstantiateFlags(c.Flags)
 	err := d.onGraph(c, func(g *graph) error {
 		if err := d.breakByMode(c); err != nil {
@@ -44,7 +44,7 @@ func (d *Driver) instantiate(c *Call) (uintptr, error) {
 
 // GraphExecUpdate implements [driver.Driver].
 func (d *Driver) GraphExecUpdate(handle, from uintptr) error {
-	return d.onGraph(&Call{Name: "cuGraphExecUpdate", Exec: handle, Graph: from}, func(g *graph) error {
+	return d.onGraph(newCall(Call{Name: "cuGraphExecUpdate", Exec: handle, Graph: from}), func(g *graph) error {
 		x, err := d.execs.get(handle)
 		if err != nil {
 			return err
@@ -79,7 +79,7 @@ func misfit(old, next []node) string {
 
 // GraphLaunch implements [driver.Driver].
 func (d *Driver) GraphLaunch(handle, on uintptr) error {
-	c := &Call{Name: "cuGraphLaunch", Exec: handle, Stream: on}
+	c := newCall(Call{Name: "cuGraphLaunch", Exec: handle, Stream: on})
 	return d.onStream(c, func(s *stream) error {
 		x, err := d.execs.get(handle)
 		if err != nil {
@@ -99,7 +99,7 @@ func (d *Driver) GraphLaunch(handle, on uintptr) error {
 
 // GraphExecDestroy implements [driver.Driver].
 func (d *Driver) GraphExecDestroy(handle uintptr) error {
-	return d.releaseByMode(&Call{Name: "cuGraphExecDestroy", Exec: handle}, func() error {
+	return d.releaseByMode(newCall(Call{Name: "cuGraphExecDestroy", Exec: handle}), func() error {
 		x, err := d.execs.remove(handle)
 		if err == nil {
 			x.source.execs--

@@ -80,7 +80,13 @@ func (d *Driver) nodeHandles(g *graph) []uintptr {
 	return g.handles
 }
 
-func (d *Driver) onGraph(c *Call, body func(*graph) error) error {
+func (d *Driver) forgetNodes(g *graph) {
+	for _, h := range g.handles {
+		delete(d.nodes, h)
+	}
+}
+
+func (d *Driver) onGraph(c *call, body func(*graph) error) error {
 	return d.do(c, func() error {
 		g, err := d.graphs.get(c.Graph)
 		if err != nil {
@@ -92,19 +98,17 @@ func (d *Driver) onGraph(c *Call, body func(*graph) error) error {
 
 // GraphCreate implements [driver.Driver].
 func (d *Driver) GraphCreate() (uintptr, error) {
-	return d.create(&Call{Name: "cuGraphCreate"}, func() (uintptr, error) { return d.graphs.add(&graph{}), nil })
+	return d.create(newCall(Call{Name: "cuGraphCreate"}), func() (uintptr, error) { return d.graphs.add(&graph{}), nil })
 }
 
 // GraphDestroy implements [driver.Driver].
 func (d *Driver) GraphDestroy(handle uintptr) error {
-	return d.release(&Call{Name: "cuGraphDestroy", Graph: handle}, func() error {
+	return d.release(newCall(Call{Name: "cuGraphDestroy", Graph: handle}), func() error {
 		g, err := d.graphs.remove(handle)
 		if err != nil {
 			return err
 		}
-		for _, h := range g.handles {
-			delete(d.nodes, h)
-		}
+		d.forgetNodes(g)
 		g.sources, g.gone = nil, true
 		return nil
 	})
@@ -114,7 +118,7 @@ var errOwnsMemory = refuse(driver.ErrNotSupported, "the graph allocates or frees
 
 // GraphClone implements [driver.Driver].
 func (d *Driver) GraphClone(handle uintptr) (uintptr, error) {
-	c := &Call{Name: "cuGraphClone", Graph: handle}
+	c := newCall(Call{Name: "cuGraphClone", Graph: handle})
 	err := d.onGraph(c, func(g *graph) error {
 		if ownsMemory(g.nodes) {
 			return errOwnsMemory
@@ -125,7 +129,8 @@ func (d *Driver) GraphClone(handle uintptr) (uintptr, error) {
 	return c.Out, err
 }
 
-func (d *Driver) addNode(c *Call, deps []uintptr, build func() (work, error)) (uintptr, error) {
+func (d *Driver) addNode(c *call, deps []uintptr, build func() (work, error)) (uintptr, error) {
+	c.details.Deps = slices.Clone(deps)
 	err := d.onGraph(c, func(g *graph) error {
 		var indexes []int
 		for _, h := range deps {
@@ -144,6 +149,7 @@ func (d *Driver) addNode(c *Call, deps []uintptr, build func() (work, error)) (u
 		if err == nil {
 			i := g.add(w, indexes)
 			c.Out = d.nodeHandles(g)[i]
+			d.describeNode(c, g, i)
 		}
 		return err
 	})
@@ -152,25 +158,25 @@ func (d *Driver) addNode(c *Call, deps []uintptr, build func() (work, error)) (u
 
 // GraphAddEmptyNode implements [driver.Driver].
 func (d *Driver) GraphAddEmptyNode(handle uintptr, deps []uintptr) (uintptr, error) {
-	return d.addNode(&Call{Name: "cuGraphAddEmptyNode", Graph: handle}, deps,
+	return d.addNode(newCall(Call{Name: "cuGraphAddEmptyNode", Graph: handle}), deps,
 		func() (work, error) { return work{kind: driver.NodeEmpty}, nil })
 }
 
 // GraphAddKernelNode implements [driver.Driver].
 func (d *Driver) GraphAddKernelNode(handle uintptr, deps []uintptr, k driver.Kernel) (uintptr, error) {
-	return d.addNode(&Call{Name: "cuGraphAddKernelNode", Graph: handle}, deps,
+	return d.addNode(newCall(Call{Name: "cuGraphAddKernelNode", Graph: handle}).with(d.describeKernel(k)), deps,
 		func() (work, error) { return d.kernelWork(k) })
 }
 
 // GraphAddHostNode implements [driver.Driver].
 func (d *Driver) GraphAddHostNode(handle uintptr, deps []uintptr, fn func()) (uintptr, error) {
-	return d.addNode(&Call{Name: "cuGraphAddHostNode", Graph: handle}, deps,
+	return d.addNode(newCall(Call{Name: "cuGraphAddHostNode", Graph: handle}), deps,
 		func() (work, error) { return funcWork(driver.NodeHost, fn) })
 }
 
 // GraphAddMemcpyNode implements [driver.Driver].
 func (d *Driver) GraphAddMemcpyNode(handle uintptr, deps []uintptr, cp driver.Copy) (uintptr, error) {
-	c := copyCall("cuGraphAddMemcpyNode", cp)
+	c := d.copyCall("cuGraphAddMemcpyNode", cp)
 	c.Graph = handle
 	return d.addNode(c, deps, func() (work, error) {
 		if cp.Size == 0 {
@@ -184,7 +190,8 @@ var errEmptyNode = refuse(driver.ErrInvalidValue, "the size is 0")
 
 // GraphAddMemsetNode implements [driver.Driver].
 func (d *Driver) GraphAddMemsetNode(handle uintptr, deps []uintptr, dst uintptr, value byte, size int) (uintptr, error) {
-	return d.addNode(&Call{Name: "cuGraphAddMemsetNode", Graph: handle, Addr: dst, Size: size}, deps, func() (work, error) {
+	c := newCall(Call{Name: "cuGraphAddMemsetNode", Graph: handle, Addr: dst, Size: size}).with(d.describeFill(dst, size))
+	return d.addNode(c, deps, func() (work, error) {
 		if size == 0 {
 			return work{}, errEmptyNode
 		}
@@ -194,7 +201,7 @@ func (d *Driver) GraphAddMemsetNode(handle uintptr, deps []uintptr, dst uintptr,
 
 // GraphAddChildGraphNode implements [driver.Driver].
 func (d *Driver) GraphAddChildGraphNode(handle uintptr, deps []uintptr, child uintptr) (uintptr, error) {
-	return d.addNode(&Call{Name: "cuGraphAddChildGraphNode", Graph: handle, Child: child}, deps, func() (work, error) {
+	return d.addNode(newCall(Call{Name: "cuGraphAddChildGraphNode", Graph: handle, Child: child}), deps, func() (work, error) {
 		g, err := d.graphs.get(child)
 		switch {
 		case err != nil:
@@ -212,8 +219,10 @@ func (d *Driver) GraphAddChildGraphNode(handle uintptr, deps []uintptr, child ui
 
 // GraphGetNodes implements [driver.Driver].
 func (d *Driver) GraphGetNodes(handle uintptr, buf []uintptr) (nodes []uintptr, err error) {
-	err = d.onGraph(&Call{Name: "cuGraphGetNodes", Graph: handle}, func(g *graph) error {
+	c := newCall(Call{Name: "cuGraphGetNodes", Graph: handle})
+	err = d.onGraph(c, func(g *graph) error {
 		nodes = append(buf[:0], d.nodeHandles(g)...)
+		c.details.Nodes = slices.Clip(g.handles)
 		return nil
 	})
 	return nodes, err
@@ -221,7 +230,7 @@ func (d *Driver) GraphGetNodes(handle uintptr, buf []uintptr) (nodes []uintptr, 
 
 // GraphGetEdges implements [driver.Driver].
 func (d *Driver) GraphGetEdges(handle uintptr, fromBuf, toBuf []uintptr) (from, to []uintptr, err error) {
-	err = d.onGraph(&Call{Name: "cuGraphGetEdges", Graph: handle}, func(g *graph) error {
+	err = d.onGraph(newCall(Call{Name: "cuGraphGetEdges", Graph: handle}), func(g *graph) error {
 		handles := d.nodeHandles(g)
 		from, to = fromBuf[:0], toBuf[:0]
 		for i, n := range g.nodes {
@@ -236,7 +245,9 @@ func (d *Driver) GraphGetEdges(handle uintptr, fromBuf, toBuf []uintptr) (from, 
 
 // GraphNodeGetType implements [driver.Driver].
 func (d *Driver) GraphNodeGetType(handle uintptr) (driver.NodeType, error) {
-	kind, err := d.create(&Call{Name: "cuGraphNodeGetType"}, func() (uintptr, error) {
+	c := newCall(Call{Name: "cuGraphNodeGetType"})
+	c.details.Node = handle
+	kind, err := d.create(c, func() (uintptr, error) {
 		if ref, ok := d.nodes[handle]; ok {
 			return uintptr(ref.graph.nodes[ref.index].kind), nil
 		}
@@ -250,7 +261,7 @@ func (d *Driver) GraphNodeGetType(handle uintptr) (driver.NodeType, error) {
 
 // GraphDebugDotPrint implements [driver.Driver].
 func (d *Driver) GraphDebugDotPrint(handle uintptr, flags driver.DotFlags) (dot []byte, err error) {
-	err = d.onGraph(&Call{Name: "cuGraphDebugDotPrint", Graph: handle}, func(g *graph) error {
+	err = d.onGraph(newCall(Call{Name: "cuGraphDebugDotPrint", Graph: handle}), func(g *graph) error {
 		b := bytes.NewBufferString("digraph dot {\n")
 		for i, n := range g.nodes {
 			label := n.kind.String()

@@ -10,13 +10,17 @@ import (
 // hooks is copied by each call, so its slices are replaced and never changed.
 type hooks struct {
 	observers []*func(Call)
+	detailed  []*func(Call, Details)
 	injectors []*func(Call) error
 	onCrash   func(*Crash)
 }
 
-func (h hooks) observe(c Call) {
+func (h hooks) observe(c *call) {
 	for _, f := range h.observers {
-		(*f)(c)
+		(*f)(c.Call)
+	}
+	for _, f := range h.detailed {
+		(*f)(c.Call, c.details)
 	}
 }
 
@@ -52,6 +56,14 @@ func (d *Driver) Observe(f func(Call)) (stop func()) {
 		return func() {}
 	}
 	return addHook(d, &d.hooks.observers, f)
+}
+
+// ObserveDetails is [Driver.Observe] for a tool that follows memory, kernels or nodes.
+func (d *Driver) ObserveDetails(f func(Call, Details)) (stop func()) {
+	if f == nil {
+		return func() {}
+	}
+	return addHook(d, &d.hooks.detailed, f)
 }
 
 // Inject asks f about every driver call, until stop is called. If f returns an

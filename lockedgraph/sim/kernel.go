@@ -1,13 +1,12 @@
 package sim
 
 import (
-	"bytes"
 	"math"
-	"regexp"
 	"slices"
 	"unsafe"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
+	"github.com/graphvet/graphvet/lockedgraph/internal/signature"
 )
 
 // Launch is one run of a kernel. The kernel's twin does the work of the whole grid.
@@ -46,15 +45,17 @@ func (d *Driver) RegisterKernel(name string, fn func(*Launch)) {
 
 // Enqueue launches fn as a kernel: the stream queues it, or its capture records it.
 func (d *Driver) Enqueue(on uintptr, fn func()) error {
-	return d.onStream(&Call{Name: "cuLaunchKernel", Stream: on}, func(s *stream) error {
-		return d.submitFunc(s, driver.NodeKernel, fn)
+	c := newCall(Call{Name: "cuLaunchKernel", Stream: on})
+	return d.onStream(c, func(s *stream) error {
+		return d.submitFunc(c, s, driver.NodeKernel, fn)
 	})
 }
 
 // LaunchHostFunc implements [driver.Driver].
 func (d *Driver) LaunchHostFunc(on uintptr, fn func()) error {
-	return d.onStream(&Call{Name: "cuLaunchHostFunc", Stream: on}, func(s *stream) error {
-		return d.submitFunc(s, driver.NodeHost, fn)
+	c := newCall(Call{Name: "cuLaunchHostFunc", Stream: on})
+	return d.onStream(c, func(s *stream) error {
+		return d.submitFunc(c, s, driver.NodeHost, fn)
 	})
 }
 
@@ -65,22 +66,23 @@ func funcWork(kind driver.NodeType, fn func()) (work, error) {
 	return work{kind: kind, run: fn}, nil
 }
 
-func (d *Driver) submitFunc(s *stream, kind driver.NodeType, fn func()) error {
+func (d *Driver) submitFunc(c *call, s *stream, kind driver.NodeType, fn func()) error {
 	w, err := funcWork(kind, fn)
 	if err != nil {
 		return err
 	}
-	return d.submit(s, w)
+	return d.submit(c, s, w)
 }
 
 // LaunchKernel implements [driver.Driver].
 func (d *Driver) LaunchKernel(k driver.Kernel, on uintptr) error {
-	return d.onStream(&Call{Name: "cuLaunchKernel", Stream: on}, func(s *stream) error {
+	c := newCall(Call{Name: "cuLaunchKernel", Stream: on}).with(d.describeKernel(k))
+	return d.onStream(c, func(s *stream) error {
 		w, err := d.kernelWork(k)
 		if err != nil {
 			return err
 		}
-		return d.submit(s, w)
+		return d.submit(c, s, w)
 	})
 }
 
@@ -93,8 +95,8 @@ func (d *Driver) kernelWork(k driver.Kernel) (work, error) {
 		return work{}, refuse(driver.ErrInvalidHandle, "the function is nil")
 	case f == nil:
 		return work{}, crashf("function %#x was unloaded, or never existed", k.Func)
-	case f.params >= 0 && f.params != len(k.Args):
-		return work{}, refuse(driver.ErrInvalidValue, "kernel %q takes %d arguments, not %d", f.name, f.params, len(k.Args))
+	case f.params != nil && len(f.params) != len(k.Args):
+		return work{}, refuse(driver.ErrInvalidValue, "kernel %q takes %d arguments, not %d", f.name, len(f.params), len(k.Args))
 	case k.Grid.X == 0 || k.Block.X == 0 || k.Block.Count() > maxBlock:
 		return work{}, refuse(driver.ErrInvalidValue, "grid %v or block %v is out of range", k.Grid, k.Block)
 	}
@@ -103,36 +105,25 @@ func (d *Driver) kernelWork(k driver.Kernel) (work, error) {
 }
 
 type module struct {
-	entries   map[string]int // parameters by kernel name; nil for a binary image
+	image     []byte
+	entries   map[string][]signature.Param // parameters by kernel name; nil for a binary image
 	functions map[string]uintptr
 }
 
 type function struct {
 	name   string
-	params int // -1 if unknown
+	params []signature.Param // nil if unknown
+	image  []byte
 	twin   func(*Launch)
 }
 
-var (
-	ptxComment = regexp.MustCompile(`//.*|/\*(?s:.*?)\*/`)
-	ptxEntry   = regexp.MustCompile(`\.entry\s+([\w$%]+)\s*(\([^)]*\))?`)
-)
-
 // ModuleLoadData implements [driver.Driver]. Of PTX it reads only each kernel's
-// name and number of parameters, and of a binary image nothing.
+// name and parameters, and of a binary image nothing.
 func (d *Driver) ModuleLoadData(image []byte) (uintptr, error) {
-	return d.create(&Call{Name: "cuModuleLoadData"}, func() (uintptr, error) {
-		m := &module{functions: map[string]uintptr{}}
-		const elf, fatBinary = "\x7fELF", "\x50\xed\x55\xba"
-		if !bytes.HasPrefix(image, []byte(elf)) && !bytes.HasPrefix(image, []byte(fatBinary)) {
-			text := ptxComment.ReplaceAll(image, nil)
-			if !bytes.Contains(text, []byte(".version")) {
-				return 0, refuse(driver.ErrInvalidImage, "the image is not PTX, a cubin or a fat binary")
-			}
-			m.entries = map[string]int{}
-			for _, e := range ptxEntry.FindAllSubmatch(text, -1) {
-				m.entries[string(e[1])] = bytes.Count(e[2], []byte(".param"))
-			}
+	return d.create(newCall(Call{Name: "cuModuleLoadData"}), func() (uintptr, error) {
+		m := &module{image: slices.Clone(image), entries: signature.FromPTX(image), functions: map[string]uintptr{}}
+		if m.entries == nil && !signature.IsBinary(image) {
+			return 0, refuse(driver.ErrInvalidImage, "the image is not PTX, a cubin or a fat binary")
 		}
 		return d.modules.add(m), nil
 	})
@@ -140,7 +131,7 @@ func (d *Driver) ModuleLoadData(image []byte) (uintptr, error) {
 
 // ModuleUnload implements [driver.Driver].
 func (d *Driver) ModuleUnload(handle uintptr) error {
-	return d.releaseByMode(&Call{Name: "cuModuleUnload"}, func() error {
+	return d.releaseByMode(newCall(Call{Name: "cuModuleUnload"}), func() error {
 		m, err := d.modules.remove(handle)
 		if err != nil {
 			return err
@@ -154,16 +145,13 @@ func (d *Driver) ModuleUnload(handle uintptr) error {
 
 // ModuleGetFunction implements [driver.Driver]. The kernel must have a twin.
 func (d *Driver) ModuleGetFunction(handle uintptr, name string) (uintptr, error) {
-	return d.create(&Call{Name: "cuModuleGetFunction"}, func() (uintptr, error) {
+	return d.create(newCall(Call{Name: "cuModuleGetFunction"}), func() (uintptr, error) {
 		m, err := d.modules.get(handle)
 		if err != nil {
 			return 0, err
 		}
 		params, ok := m.entries[name]
-		switch {
-		case m.entries == nil:
-			params = -1
-		case !ok:
+		if !ok && m.entries != nil {
 			return 0, refuse(driver.ErrNotFound, "the module has no kernel %q", name)
 		}
 		if d.kernels[name] == nil {
@@ -171,7 +159,7 @@ func (d *Driver) ModuleGetFunction(handle uintptr, name string) (uintptr, error)
 		}
 		if m.functions[name] == 0 {
 			m.functions[name] = newHandle()
-			d.functions[m.functions[name]] = &function{name, params, d.kernels[name]}
+			d.functions[m.functions[name]] = &function{name, params, m.image, d.kernels[name]}
 		}
 		return m.functions[name], nil
 	})

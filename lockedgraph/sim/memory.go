@@ -25,6 +25,7 @@ type allocation struct {
 	data    []byte // made on first use
 	owned   bool   // the host has it and must free it
 	mapped  bool   // the device can use it, which is decided in stream order
+	ordered bool   // it was allocated in stream order
 	inGraph bool   // a graph's node allocates it, anew at each launch
 }
 
@@ -121,7 +122,7 @@ func (m *memory) launch(x *exec) error {
 }
 
 func (m *memory) pageLocked(b []byte) bool {
-	at := uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	at := addressOf(b)
 	for base, block := range m.host {
 		if at-uintptr(unsafe.Pointer(base)) < uintptr(len(block)) {
 			return true
@@ -173,7 +174,7 @@ func (d *Driver) locked(f func()) func() {
 	}
 }
 
-func (d *Driver) allocNow(c *Call) (uintptr, error) {
+func (d *Driver) allocNow(c *call, ordered bool) (uintptr, error) {
 	if err := d.breakByMode(c); err != nil {
 		return 0, err
 	}
@@ -181,20 +182,21 @@ func (d *Driver) allocNow(c *Call) (uintptr, error) {
 	if err != nil {
 		return 0, err
 	}
-	a.mapped = true
+	a.mapped, a.ordered = true, ordered
+	c.details.Dst = d.memory.deviceSpan(a.addr, a.size)
 	d.memory.setOwned(a, true)
 	return a.addr, nil
 }
 
 // MemAlloc implements [driver.Driver].
 func (d *Driver) MemAlloc(size int) (uintptr, error) {
-	c := &Call{Name: "cuMemAlloc", Size: size}
-	return d.create(c, func() (uintptr, error) { return d.allocNow(c) })
+	c := newCall(Call{Name: "cuMemAlloc", Size: size})
+	return d.create(c, func() (uintptr, error) { return d.allocNow(c, false) })
 }
 
 // MemFree implements [driver.Driver]. It waits for the device.
 func (d *Driver) MemFree(addr uintptr) error {
-	return d.releaseByMode(&Call{Name: "cuMemFree", Addr: addr}, func() error {
+	return d.releaseByMode(newCall(Call{Name: "cuMemFree", Addr: addr}).with(d.describeFree(addr)), func() error {
 		if addr == 0 {
 			return nil
 		}
@@ -210,10 +212,10 @@ func (d *Driver) MemFree(addr uintptr) error {
 
 // MemAllocAsync implements [driver.Driver].
 func (d *Driver) MemAllocAsync(size int, on uintptr) (uintptr, error) {
-	c := &Call{Name: "cuMemAllocAsync", Size: size, Stream: on}
+	c := newCall(Call{Name: "cuMemAllocAsync", Size: size, Stream: on})
 	err := d.onStream(c, func(s *stream) (err error) {
 		if s.capture == nil {
-			c.Out, err = d.allocNow(c)
+			c.Out, err = d.allocNow(c, true)
 			return err
 		}
 		if err := s.capture.check(); err != nil {
@@ -223,15 +225,16 @@ func (d *Driver) MemAllocAsync(size int, on uintptr) (uintptr, error) {
 		if err != nil {
 			return err
 		}
-		a.inGraph, c.Out = true, a.addr
-		return d.submit(s, work{kind: driver.NodeMemAlloc, alloc: a, run: d.locked(func() { a.mapped, a.data = true, nil })})
+		a.ordered, a.inGraph, c.Out = true, true, a.addr
+		c.details.Dst = d.memory.deviceSpan(a.addr, size)
+		return d.submit(c, s, work{kind: driver.NodeMemAlloc, alloc: a, run: d.locked(func() { a.mapped, a.data = true, nil })})
 	})
 	return c.Out, err
 }
 
 // MemFreeAsync implements [driver.Driver].
 func (d *Driver) MemFreeAsync(addr, on uintptr) error {
-	c := &Call{Name: "cuMemFreeAsync", Addr: addr, Stream: on}
+	c := newCall(Call{Name: "cuMemFreeAsync", Addr: addr, Stream: on}).with(d.describeFree(addr))
 	free := func(byMode bool) error {
 		s, err := d.streamOf(c)
 		if err == nil && s == d.legacy && byMode {
@@ -250,14 +253,14 @@ func (d *Driver) MemFreeAsync(addr, on uintptr) error {
 		if s.capture == nil {
 			d.memory.setOwned(a, false)
 		}
-		return d.submit(s, work{kind: driver.NodeMemFree, alloc: a, run: d.locked(func() { d.memory.unmap(a) })})
+		return d.submit(c, s, work{kind: driver.NodeMemFree, alloc: a, run: d.locked(func() { d.memory.unmap(a) })})
 	}
 	return d.doOr(c, func() error { return free(true) }, func() error { return free(false) })
 }
 
 // MemAllocHost implements [driver.Driver].
 func (d *Driver) MemAllocHost(size int) (mem []byte, err error) {
-	c := &Call{Name: "cuMemAllocHost", Size: size}
+	c := newCall(Call{Name: "cuMemAllocHost", Size: size})
 	err = d.do(c, func() error {
 		if err := d.breakByMode(c); err != nil {
 			return err
@@ -273,6 +276,7 @@ func (d *Driver) MemAllocHost(size int) (mem []byte, err error) {
 		}
 		mem = poisoned(size)
 		d.memory.host[&mem[0]] = mem
+		c.details.Dst = Span{addressOf(mem), size, PageLocked}
 		return nil
 	})
 	return mem, err
@@ -280,7 +284,12 @@ func (d *Driver) MemAllocHost(size int) (mem []byte, err error) {
 
 // MemFreeHost implements [driver.Driver]. It waits for the device.
 func (d *Driver) MemFreeHost(mem []byte) error {
-	return d.releaseByMode(&Call{Name: "cuMemFreeHost"}, func() error {
+	c := newCall(Call{Name: "cuMemFreeHost"}).with(func(t *Details) {
+		if block := d.memory.host[unsafe.SliceData(mem)]; block != nil {
+			t.Dst = Span{addressOf(block), len(block), PageLocked}
+		}
+	})
+	return d.releaseByMode(c, func() error {
 		if mem == nil {
 			return nil
 		}
@@ -295,7 +304,7 @@ func (d *Driver) MemFreeHost(mem []byte) error {
 
 // MemGetInfo implements [driver.Driver].
 func (d *Driver) MemGetInfo() (free, total uint64, err error) {
-	err = d.do(&Call{Name: "cuMemGetInfo"}, func() error {
+	err = d.do(newCall(Call{Name: "cuMemGetInfo"}), func() error {
 		free, total = totalMemory-min(d.memory.used, totalMemory), totalMemory
 		return nil
 	})

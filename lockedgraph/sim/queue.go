@@ -161,7 +161,7 @@ func (d *Driver) Hold() (release func()) {
 
 // CtxSynchronize implements [driver.Driver].
 func (d *Driver) CtxSynchronize() error {
-	c := &Call{Name: "cuCtxSynchronize"}
+	c := newCall(Call{Name: "cuCtxSynchronize"})
 	return d.do(c, func() error {
 		if err := d.breakAll(c); err != nil {
 			return err

@@ -32,7 +32,7 @@ type Driver struct {
 	sticky   error // an illegal access, which fails every later call
 	hooks    hooks
 	calls    uint64
-	inFlight []*Call
+	inFlight []*call
 	threads  map[uint64]threadState
 
 	queue     queue
@@ -92,7 +92,7 @@ func (d *Driver) changeThread(id uint64, change func(*threadState)) {
 
 // Open implements [driver.Driver].
 func (d *Driver) Open() error {
-	return d.do(&Call{Name: "cuDevicePrimaryCtxRetain"}, func() error {
+	return d.do(newCall(Call{Name: "cuDevicePrimaryCtxRetain"}), func() error {
 		d.opens++
 		return nil
 	})
@@ -101,7 +101,7 @@ func (d *Driver) Open() error {
 // Close implements [driver.Driver]. It destroys nothing, so that [Driver.Leaks]
 // can tell what was left.
 func (d *Driver) Close() error {
-	return d.release(&Call{Name: "cuDevicePrimaryCtxRelease"}, func() error {
+	return d.release(newCall(Call{Name: "cuDevicePrimaryCtxRelease"}), func() error {
 		if d.opens == 0 {
 			return refuse(driver.ErrInvalidContext, "the driver is not open")
 		}
@@ -117,7 +117,7 @@ func (d *Driver) Info() driver.Info {
 
 // MakeCurrent implements [driver.Driver].
 func (d *Driver) MakeCurrent() (previous uintptr, err error) {
-	c := &Call{Name: "cuCtxSetCurrent"}
+	c := newCall(Call{Name: "cuCtxSetCurrent"})
 	return d.create(c, func() (uintptr, error) {
 		previous := d.threads[c.Thread].context
 		d.changeThread(c.Thread, func(t *threadState) { t.context = d.context })
@@ -127,7 +127,7 @@ func (d *Driver) MakeCurrent() (previous uintptr, err error) {
 
 // RestoreCurrent implements [driver.Driver].
 func (d *Driver) RestoreCurrent(previous uintptr) error {
-	c := &Call{Name: "cuCtxSetCurrent"}
+	c := newCall(Call{Name: "cuCtxSetCurrent"})
 	return d.release(c, func() error {
 		d.changeThread(c.Thread, func(t *threadState) { t.context = previous })
 		return nil

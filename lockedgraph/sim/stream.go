@@ -18,7 +18,7 @@ func newStream(flags driver.StreamFlags) *stream { return &stream{id: lastID.Add
 func (s *stream) blocking() bool { return s.flags&driver.StreamNonBlocking == 0 }
 
 // streamOf resolves the call's stream.
-func (d *Driver) streamOf(c *Call) (*stream, error) {
+func (d *Driver) streamOf(c *call) (*stream, error) {
 	switch c.Stream {
 	case 0, cudaapi.StreamLegacy:
 		return d.legacy, nil
@@ -32,7 +32,7 @@ func (d *Driver) streamOf(c *Call) (*stream, error) {
 }
 
 // onStream makes a call that uses its stream for work or for waiting.
-func (d *Driver) onStream(c *Call, body func(*stream) error) error {
+func (d *Driver) onStream(c *call, body func(*stream) error) error {
 	return d.do(c, func() error {
 		s, err := d.streamOf(c)
 		if err != nil {
@@ -74,7 +74,7 @@ func (d *Driver) push(s *stream, run func(), also ...*task) *task {
 }
 
 // submit queues the work, or records it if the stream is capturing.
-func (d *Driver) submit(s *stream, w work) error {
+func (d *Driver) submit(c *call, s *stream, w work) error {
 	if s.capture == nil {
 		d.push(s, w.run)
 		return nil
@@ -83,12 +83,13 @@ func (d *Driver) submit(s *stream, w work) error {
 		return err
 	}
 	s.tail = []int{s.capture.graph.add(w, s.tail)}
+	d.describeNode(c, s.capture.graph, s.tail[0])
 	return nil
 }
 
 // StreamCreate implements [driver.Driver].
 func (d *Driver) StreamCreate(flags driver.StreamFlags) (uintptr, error) {
-	return d.create(&Call{Name: "cuStreamCreate", Flags: uint64(flags)}, func() (uintptr, error) {
+	return d.create(newCall(Call{Name: "cuStreamCreate", Flags: uint64(flags)}), func() (uintptr, error) {
 		if flags&^driver.StreamNonBlocking != 0 {
 			return 0, refuse(driver.ErrInvalidValue, "unknown flags %#x", flags)
 		}
@@ -98,13 +99,14 @@ func (d *Driver) StreamCreate(flags driver.StreamFlags) (uintptr, error) {
 
 // StreamDestroy implements [driver.Driver].
 func (d *Driver) StreamDestroy(handle uintptr) error {
-	c := &Call{Name: "cuStreamDestroy", Stream: handle}
+	c := newCall(Call{Name: "cuStreamDestroy", Stream: handle})
 	return d.release(c, func() error {
 		if handle <= cudaapi.StreamPerThread {
 			return refuse(driver.ErrInvalidHandle, "a default stream cannot be destroyed")
 		}
 		s, err := d.streams.remove(handle)
 		if err == nil && s.capture != nil && s.capture.origin == s {
+			d.forgetNodes(s.capture.graph)
 			d.closeCapture(s.capture)
 		}
 		return err
@@ -112,7 +114,7 @@ func (d *Driver) StreamDestroy(handle uintptr) error {
 }
 
 // inspect makes a call that reads a property, which a capturing stream refuses.
-func (d *Driver) inspect(c *Call, read func(*stream)) error {
+func (d *Driver) inspect(c *call, read func(*stream)) error {
 	return d.do(c, func() error {
 		s, err := d.streamOf(c)
 		if err == nil {
@@ -127,13 +129,13 @@ func (d *Driver) inspect(c *Call, read func(*stream)) error {
 
 // StreamGetID implements [driver.Driver].
 func (d *Driver) StreamGetID(handle uintptr) (id uint64, err error) {
-	err = d.inspect(&Call{Name: "cuStreamGetId", Stream: handle}, func(s *stream) { id = s.id })
+	err = d.inspect(newCall(Call{Name: "cuStreamGetId", Stream: handle}), func(s *stream) { id = s.id })
 	return id, err
 }
 
 // StreamGetFlags implements [driver.Driver].
 func (d *Driver) StreamGetFlags(handle uintptr) (flags driver.StreamFlags, err error) {
-	c := &Call{Name: "cuStreamGetFlags", Stream: handle}
+	c := newCall(Call{Name: "cuStreamGetFlags", Stream: handle})
 	err = d.inspect(c, func(s *stream) { flags, c.Out = s.flags, uintptr(s.flags) })
 	return flags, err
 }
@@ -141,7 +143,7 @@ func (d *Driver) StreamGetFlags(handle uintptr) (flags driver.StreamFlags, err e
 // StreamGetPriority is cuStreamGetPriority, for standing in for a binding that
 // has it. Every simulated stream has priority 0.
 func (d *Driver) StreamGetPriority(handle uintptr) (int, error) {
-	c := &Call{Name: "cuStreamGetPriority", Stream: handle}
+	c := newCall(Call{Name: "cuStreamGetPriority", Stream: handle})
 	return 0, d.do(c, func() error {
 		_, err := d.streamOf(c)
 		return err
@@ -151,17 +153,17 @@ func (d *Driver) StreamGetPriority(handle uintptr) (int, error) {
 // StreamAddCallback is cuStreamAddCallback, for standing in for a binding that
 // has it. It is LaunchHostFunc, except that it breaks a capture.
 func (d *Driver) StreamAddCallback(handle uintptr, fn func()) error {
-	c := &Call{Name: "cuStreamAddCallback", Stream: handle}
+	c := newCall(Call{Name: "cuStreamAddCallback", Stream: handle})
 	return d.onStream(c, func(s *stream) error {
 		if err := s.breakOwn(c); err != nil {
 			return err
 		}
-		return d.submitFunc(s, driver.NodeHost, fn)
+		return d.submitFunc(c, s, driver.NodeHost, fn)
 	})
 }
 
 // waitable makes a call that queries or waits for its stream's work so far.
-func (d *Driver) waitable(c *Call, body func(*task) error) error {
+func (d *Driver) waitable(c *call, body func(*task) error) error {
 	return d.onStream(c, func(s *stream) error {
 		if err := s.breakOwn(c); err != nil {
 			return err
@@ -178,7 +180,7 @@ func (d *Driver) waitable(c *Call, body func(*task) error) error {
 
 // StreamQuery implements [driver.Driver].
 func (d *Driver) StreamQuery(handle uintptr) (done bool, err error) {
-	err = d.waitable(&Call{Name: "cuStreamQuery", Stream: handle}, func(t *task) error {
+	err = d.waitable(newCall(Call{Name: "cuStreamQuery", Stream: handle}), func(t *task) error {
 		done = t.finished()
 		return nil
 	})
@@ -187,5 +189,5 @@ func (d *Driver) StreamQuery(handle uintptr) (done bool, err error) {
 
 // StreamSynchronize implements [driver.Driver].
 func (d *Driver) StreamSynchronize(handle uintptr) error {
-	return d.waitable(&Call{Name: "cuStreamSynchronize", Stream: handle}, d.await)
+	return d.waitable(newCall(Call{Name: "cuStreamSynchronize", Stream: handle}), d.await)
 }
