@@ -69,7 +69,7 @@ func run(pass *analysis.Pass) (any, error) {
 			linked = append(linked, dep)
 		}
 	}
-	program := checker.NewProgram(linked)
+	program := checker.NewProgram(linked, checker.Options{Reportable: func(path string) bool { return path == pass.Pkg.Path() }})
 	result, err := program.Check(unit)
 	if err != nil {
 		return nil, err

@@ -54,7 +54,40 @@ type Capture struct {
 	Function string
 	Mode     string // "global", "thread-local", "relaxed" or "unknown"
 	Pinned   bool
+	Ends     []finding.Position
+
+	// These are set under Options.Inventory.
+	Followed   int          // how many functions were followed inside it
+	Unfollowed []Unfollowed // the calls inside it that were not
 }
+
+// Unfollowed is a call inside a capture whose callee is not known.
+type Unfollowed struct {
+	Pos    finding.Position
+	Reason string // stands alone
+}
+
+// Options say what a Program is to work out besides the findings.
+type Options struct {
+	// Reportable reports whether findings may be placed in a package. The finding
+	// of a call chain stands at the line to change, or else at the last line of
+	// the chain that is in such a package. If it is nil, they may be placed in any.
+	Reportable func(path string) bool
+	// Inventory fills in all of each Capture.
+	Inventory bool
+	// Debug asks for Result.Debug.
+	Debug Debug
+}
+
+// Debug names a view of the checker's work.
+type Debug string
+
+// The views.
+const (
+	DebugIR    Debug = "ir"    // the lowered code
+	DebugTrace Debug = "trace" // what the interpreter recorded
+	DebugWhy   Debug = "why"   // for each capture, each call that was weighed against it, and the verdict
+)
 
 // Result is all that Check learns about one package.
 type Result struct {
@@ -62,6 +95,7 @@ type Result struct {
 	Bindings []Binding
 	Captures []Capture
 	Gaps     []Gap
+	Debug    string // whole lines
 }
 
 // NamesCUDA reports whether the text of a Go, C or CUDA file names a CUDA call
@@ -109,12 +143,13 @@ type Program struct {
 	interp  *interp.Interpreter
 	results map[*Unit]*rules.Result
 	cuda    bool
+	opts    Options
 }
 
 // NewProgram links units. A call through an interface is followed to the
 // implementations in any of them that can be in one executable with the caller.
-func NewProgram(units []*Unit) *Program {
-	p := &Program{units: map[string]*Unit{}, results: map[*Unit]*rules.Result{}}
+func NewProgram(units []*Unit, opts Options) *Program {
+	p := &Program{opts: opts, units: map[string]*Unit{}, results: map[*Unit]*rules.Result{}}
 	var code []*ir.Unit
 	for _, u := range units {
 		if u != nil {
@@ -141,7 +176,7 @@ func (p *Program) Check(u *Unit) (result Result, err error) {
 		result.Bindings = append(result.Bindings, Binding{at(b.Pos), b.Name, b.Via, b.Calls})
 	}
 	for _, c := range found.Captures {
-		result.Captures = append(result.Captures, Capture{c.Pos, strings.TrimPrefix(c.Function, ir.LiteralIn), c.ModeName(), c.Pinned})
+		result.Captures = append(result.Captures, Capture{Pos: c.Pos, Function: strings.TrimPrefix(c.Function, ir.LiteralIn), Mode: c.ModeName(), Pinned: c.Pinned})
 	}
 	slices.SortStableFunc(result.Captures, func(a, b Capture) int { return a.Pos.Compare(b.Pos) })
 	for _, g := range u.Gaps {

@@ -26,7 +26,7 @@ func checkText(t *testing.T, text string) Result {
 	unit, err := Lower(Source{Fset: fset, Files: []*ast.File{file}, Pkg: pkg, Info: info}, nil)
 	require.NoError(t, err)
 	require.NotNil(t, unit)
-	result, err := NewProgram([]*Unit{unit}).Check(unit)
+	result, err := NewProgram([]*Unit{unit}, Options{}).Check(unit)
 	require.NoError(t, err)
 	return result
 }

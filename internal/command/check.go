@@ -48,6 +48,12 @@ func (c command) check(args []string) int {
 		unsure[s.Package] = unsure[s.Package] || s.Kind == loader.Failed || s.Kind == loader.LeftOut
 	}
 	scope := func(pkg, rule string) bool { return result.Packages[pkg] && f.rules.On(rule) && !unsure[pkg] }
+	hidden := 0
+	defer func() {
+		if hidden > 0 {
+			c.say("%s not shown; -possible lists them", count(hidden, "possible fault"))
+		}
+	}()
 	if known != nil {
 		var stale int
 		if result.Findings, stale = known.Filter(result.Findings, scope); stale > 0 {
@@ -55,8 +61,21 @@ func (c command) check(args []string) int {
 		}
 	}
 
+	if !f.possible {
+		all := len(result.Findings)
+		result.Findings = slices.DeleteFunc(result.Findings, func(found finding.Finding) bool { return found.Possible })
+		hidden = all - len(result.Findings)
+	}
+
 	found := len(result.Findings) > 0
 	switch {
+	case f.Debug != "":
+		found = false
+		for line := range strings.Lines(result.Debug) {
+			if _, err = fmt.Fprintln(c.stdout, report.Plain(strings.TrimSuffix(line, "\n"))); err != nil {
+				break
+			}
+		}
 	case f.writeBaseline != "":
 		found = false
 		if err = baseline.Write(f.path(f.writeBaseline), result.Findings, scope); err == nil {

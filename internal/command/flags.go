@@ -8,8 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker"
 	"github.com/graphvet/graphvet/internal/command/report"
 	"github.com/graphvet/graphvet/internal/loader"
 	"github.com/graphvet/graphvet/internal/loader/golist"
@@ -80,17 +82,24 @@ func (f *loadFlags) path(name string) string {
 // checkFlags are those of the plain command.
 type checkFlags struct {
 	loadFlags
-	rules                   ruleid.Selection
-	format                  report.Format
-	json, fix, diff         bool
-	allowIncomplete         bool
-	baseline, writeBaseline string
+	rules                     ruleid.Selection
+	format                    report.Format
+	json, fix, diff           bool
+	allowIncomplete, possible bool
+	baseline, writeBaseline   string
 }
 
 func (f *checkFlags) set() *flag.FlagSet {
 	set := f.loadFlags.set()
 	set.Func("enable", "report only these comma-separated `rules`", f.rules.Enable)
 	set.Func("disable", "do not report these comma-separated `rules`", f.rules.Disable)
+	set.BoolVar(&f.possible, "possible", false, "also report the faults that hang on the program's state at run time")
+	set.Func("debug", "print a `view` of the checker's work instead of findings: ir, trace or why", func(view string) error {
+		if f.Debug = checker.Debug(view); !slices.Contains([]checker.Debug{checker.DebugIR, checker.DebugTrace, checker.DebugWhy}, f.Debug) {
+			return errors.New("the views are ir, trace and why")
+		}
+		return nil
+	})
 	set.BoolVar(&f.json, "json", false, "print findings as go vet -json does")
 	set.Func("format", "print findings in this `format`: text, json, sarif or github (default text)", func(name string) error {
 		if name == "json" {

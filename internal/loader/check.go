@@ -15,10 +15,14 @@ import (
 // check runs the rules on one build.
 func (r *run) check(prog *Program, settings string) {
 	var units []*checker.Unit
+	asked := map[string]bool{}
 	for _, p := range prog.Packages {
 		units = append(units, p.Unit, p.External)
+		asked[p.ImportPath], asked[p.ImportPath+"_test"] = p.Matters && !p.DepOnly, p.Matters && !p.DepOnly
 	}
-	whole := checker.NewProgram(slices.DeleteFunc(units, func(u *checker.Unit) bool { return u == nil }))
+	whole := checker.NewProgram(slices.DeleteFunc(units, func(u *checker.Unit) bool { return u == nil }), checker.Options{
+		Reportable: func(path string) bool { return asked[path] }, Inventory: r.Dependencies, Debug: r.Debug,
+	})
 	for _, p := range prog.Packages {
 		if p.Err != nil {
 			r.results.fail(p.ImportPath, settings, p.Err)
@@ -45,7 +49,7 @@ func (r *run) checkUnit(prog *checker.Program, u *checker.Unit, p *Package, path
 		return
 	}
 	if p.DepOnly {
-		result.Findings, result.Gaps = nil, nil
+		result.Findings, result.Gaps, result.Debug = nil, nil, ""
 	}
 	r.results.add(result, path, settings)
 }

@@ -22,6 +22,7 @@ type Report struct {
 	Builds   []string        // those that were analysed besides the user's own
 	Packages map[string]bool // the import paths that were asked for
 	Warning  string          // why the whole run may be less than exact, if it is
+	Debug    string          // the view that Options.Debug asks for
 }
 
 // Binding is a binding, with the first build that has it.
@@ -59,8 +60,9 @@ const (
 )
 
 type findingKey struct {
-	pos  finding.Position
-	rule string
+	pos      finding.Position
+	rule     string
+	possible bool
 }
 
 // results merges what the builds yield.
@@ -76,6 +78,7 @@ type results struct {
 	bindings map[bindingKey]Binding
 	captures map[finding.Position]Capture
 	skipped  []Skipped
+	debug    []string // of each package, less what an earlier build gave
 }
 
 type bindingKey struct {
@@ -119,7 +122,7 @@ func (r *results) read(p *Package, build string) {
 
 func (r *results) add(result checker.Result, path, build string) {
 	for _, f := range result.Findings {
-		key := findingKey{f.Pos, f.Rule}
+		key := findingKey{f.Pos, f.Rule, f.Possible}
 		in := r.foundIn[key]
 		if len(in) == 0 || in[0] == build {
 			r.findings = append(r.findings, f)
@@ -127,6 +130,9 @@ func (r *results) add(result checker.Result, path, build string) {
 		if !slices.Contains(in, build) {
 			r.foundIn[key] = append(in, build)
 		}
+	}
+	if !slices.Contains(r.debug, result.Debug) {
+		r.debug = append(r.debug, result.Debug)
 	}
 	for _, b := range result.Bindings {
 		if key := (bindingKey{b.Pos, b.Name}); r.bindings[key].Package == "" {
@@ -144,11 +150,14 @@ func (r *results) add(result checker.Result, path, build string) {
 }
 
 func (r *results) report() *Report {
-	out := &Report{Builds: r.builds, Packages: r.packages}
+	out := &Report{Builds: r.builds, Packages: r.packages, Debug: strings.Join(r.debug, "")}
 
 	// A directive is unused only if no build uses it.
 	out.Findings = slices.DeleteFunc(r.findings, func(f finding.Finding) bool {
-		return f.Rule == ruleid.Directive && len(r.foundIn[findingKey{f.Pos, f.Rule}]) < r.readIn[f.Pos.File]
+		if f.Possible { // what is certain in one build is not also possible in another
+			return len(r.foundIn[findingKey{f.Pos, f.Rule, false}]) > 0
+		}
+		return f.Rule == ruleid.Directive && len(r.foundIn[findingKey{f.Pos, f.Rule, false}]) < r.readIn[f.Pos.File]
 	})
 	slices.SortStableFunc(out.Findings, func(a, b finding.Finding) int { return a.Pos.Compare(b.Pos) })
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/graphvet/graphvet/internal/checker"
 	"github.com/graphvet/graphvet/internal/loader/builds"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 )
@@ -19,6 +20,8 @@ type Options struct {
 	AllBuilds bool
 	// Dependencies also lists the bindings and captures of packages outside the patterns.
 	Dependencies bool
+	// Debug asks for Report.Debug.
+	Debug checker.Debug
 	// Progress is told of each step, from any goroutine. It may be nil.
 	Progress func(step string)
 }

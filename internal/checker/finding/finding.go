@@ -36,6 +36,39 @@ type Finding struct {
 	Message  string   // one line that stands alone and ends in " [rule]"
 	Related  []Related
 	Remedy   *Remedy // nil unless the analysis allows an automatic fix
+
+	// Possible is set if the fault hangs on the program's state at run time.
+	Possible bool
+	// Call is the CUDA call that the finding ends in, if there is one.
+	Call string
+	// Routes are the ways in which captures come to Pos. The finding is silenced
+	// if each of them is, by a directive or a baseline entry at any of its places.
+	Routes []Route
+	// Akin is another rule that the same call may break instead, which silences it too.
+	Akin string
+}
+
+// Place is a position in a Go file, with the package and the function that hold it.
+type Place struct {
+	Package, Function string
+	Pos               Position
+}
+
+// Route is a chain of calls, outermost first.
+type Route []Place
+
+// At returns the finding as it would be at another place.
+func (f Finding) At(p Place) Finding {
+	f.Package, f.Function, f.Pos = p.Package, p.Function, p.Pos
+	return f
+}
+
+// Rules returns the ids under which the finding can be silenced.
+func (f Finding) Rules() []string {
+	if f.Akin == "" {
+		return []string{f.Rule}
+	}
+	return []string{f.Rule, f.Akin}
 }
 
 // Role says why a place is related to a finding.

@@ -51,20 +51,53 @@ func (b *Baseline) Filter(findings []finding.Finding, scope Scope) (fresh []find
 		unmatched[k.Sum()]++
 	}
 	var source excerpt.Reader
-	for _, f := range findings {
-		if sum := fingerprint.Of(f, &source).Sum(); unmatched[sum] > 0 {
+	fresh = slices.Clone(findings)
+	for _, possible := range []bool{false, true} {
+		fresh = slices.DeleteFunc(fresh, func(f finding.Finding) bool {
+			if f.Possible != possible {
+				return false
+			}
+			sum := fingerprint.Of(f, &source).Sum()
 			unmatched[sum]--
-		} else {
-			fresh = append(fresh, f)
-		}
+			return unmatched[sum] >= 0
+		})
 	}
+	// An entry that is left may be of a finding that has since moved down its chain of calls.
+	moved := map[string]bool{}
+	fresh = slices.DeleteFunc(fresh, func(f finding.Finding) bool {
+		silenced := 0
+		for _, route := range f.Routes {
+			if sum := entryOn(route, f, unmatched, &source); sum != "" {
+				moved[sum] = true
+				silenced++
+			}
+		}
+		return silenced > 0 && silenced == len(f.Routes)
+	})
 	for _, k := range b.entries {
-		if sum := k.Sum(); unmatched[sum] > 0 && scope.covers(k) {
+		if sum := k.Sum(); unmatched[sum] > 0 && !moved[sum] && scope.covers(k) {
 			unmatched[sum]--
 			stale++
 		}
 	}
 	return fresh, stale
+}
+
+// entryOn returns the sum of an unmatched entry for f at some place of the route, or "".
+func entryOn(route finding.Route, f finding.Finding, unmatched map[string]int, source *excerpt.Reader) string {
+	if f.Possible {
+		return "" // no release has reported these anywhere else
+	}
+	for _, place := range route {
+		for _, rule := range f.Rules() {
+			there := f.At(place)
+			there.Rule = rule
+			if sum := fingerprint.Of(there, source).Sum(); unmatched[sum] > 0 {
+				return sum
+			}
+		}
+	}
+	return ""
 }
 
 // Write records findings in the named file. Of a baseline that is there, it
