@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/notes"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
@@ -46,9 +47,9 @@ func (w *Watchdog) fill() error {
 	return nil
 }
 
-// watcher is a running Watchdog. Nearly every capture ends before the first poll,
+// sentry is a running Watchdog. Nearly every capture ends before the first poll,
 // so until then it is only a timer.
-type watcher struct {
+type sentry struct {
 	Watchdog
 	c          *Capture
 	deadline   time.Time
@@ -57,25 +58,25 @@ type watcher struct {
 }
 
 // watch returns nil if there is nothing to do.
-func (c *Capture) watch() *watcher {
+func (c *Capture) watch() *sentry {
 	if c.config.watchdog.Disabled || c.stream.legacy() {
 		return nil
 	}
-	w := &watcher{Watchdog: c.config.watchdog, c: c, quit: make(chan struct{}), done: make(chan struct{})}
+	w := &sentry{Watchdog: c.config.watchdog, c: c, quit: make(chan struct{}), done: make(chan struct{})}
 	w.deadline = time.Now().Add(w.Timeout)
 	w.timer = time.AfterFunc(min(w.Poll, w.Timeout), w.run)
 	return w
 }
 
 // halt returns once the watchdog has stopped.
-func (w *watcher) halt() {
+func (w *sentry) halt() {
 	if w != nil && !w.timer.Stop() {
 		close(w.quit)
 		<-w.done
 	}
 }
 
-func (w *watcher) run() {
+func (w *sentry) run() {
 	defer close(w.done)
 	if v := w.await(); v != nil {
 		w.fire(v)
@@ -83,7 +84,7 @@ func (w *watcher) run() {
 }
 
 // await polls until something is wrong, or until it is told to quit.
-func (w *watcher) await() *Violation {
+func (w *sentry) await() *Violation {
 	for {
 		select {
 		case <-w.quit:
@@ -104,7 +105,7 @@ func (w *watcher) await() *Violation {
 }
 
 // poll heeds neither quit nor the deadline: the capture must not be ended under a call in flight.
-func (w *watcher) poll() *Violation {
+func (w *sentry) poll() *Violation {
 	s := w.c.stream
 	if s.raw == perThreadStream {
 		return nil
@@ -136,14 +137,14 @@ func (w *watcher) poll() *Violation {
 	}
 }
 
-func (w *watcher) violation(rule string, kind error, format string, args ...any) *Violation {
+func (w *sentry) violation(rule string, kind error, format string, args ...any) *Violation {
 	return &Violation{
 		Rule: rule, Err: kind, Previous: w.c.Began(),
 		Message: fmt.Sprintf("the capture on %s by goroutine %d ", w.c.stream.name(), w.c.began.g) + fmt.Sprintf(format, args...),
 	}
 }
 
-func (w *watcher) fire(v *Violation) {
+func (w *sentry) fire(v *Violation) {
 	c := w.c
 	inCall := c.stop(v)
 	arbiter.Fail(v)
@@ -159,7 +160,7 @@ func (w *watcher) fire(v *Violation) {
 	}
 }
 
-func (w *watcher) endByForce(inCall bool) {
+func (w *sentry) endByForce(inCall bool) {
 	c := w.c
 	if !w.ForceEnd || c.stream.raw == perThreadStream {
 		return
@@ -174,6 +175,7 @@ func (w *watcher) endByForce(inCall bool) {
 	case <-w.quit: // the body has returned, and its own thread can do it better
 	default:
 		defer c.release()
+		notes.Send(notes.Abandon, uint64(c.stream.raw), 0) // or the watcher would report what follows
 		_, _ = c.end(false) // unless it is relaxed, this is error 908, and ends it all the same
 	}
 }

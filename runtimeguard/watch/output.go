@@ -17,7 +17,7 @@ type sink struct{ w *Watcher }
 
 func (s sink) Enter(c *event.Call) bool {
 	w := s.w
-	if w.ledger != nil && !w.active.Load() && !w.active.Swap(true) {
+	if w.ledger != nil && !w.active.Load() && c.API.IsDriver() && !w.active.Swap(true) {
 		w.ledger.Active()
 	}
 	if w.trace != nil {

@@ -148,9 +148,12 @@ func (w *Watcher) attach() (err error) {
 	if source == nil {
 		source = cupti.Attach
 	}
-	if w.detach, err = source(sink{w}, w.notice); err != nil {
+	detach, err := source(sink{w}, w.notice)
+	if err != nil {
 		return err
 	}
+	stopNotes := event.Notes(sink{w})
+	w.detach = func() { stopNotes(); detach() }
 	if w.options.Deadline > 0 {
 		w.startClock()
 	}

@@ -38,7 +38,7 @@ const (
 var copiedPackages = []string{
 	"runtimeguard/watch", "runtimeguard/watch/report", "runtimeguard/watch/internal/cupti",
 	"runtimeguard/watch/internal/detect", "runtimeguard/watch/internal/event", "runtimeguard/watch/internal/trace",
-	"internal/cudaapi", "internal/rt/goid", "internal/ruleid", "internal/rt/ledger",
+	"internal/cudaapi", "internal/rt/goid", "internal/ruleid", "internal/rt/ledger", "internal/rt/notes",
 }
 
 // tree is a module's files, by slash-separated path.

@@ -263,6 +263,41 @@ func TestModuleWithPuregoAndGraphvet(t *testing.T) {
 	p.check()
 }
 
+// The watcher is a copy here, and shares no package with the program's guard.
+func TestGuardsNoteReachesTheCopy(t *testing.T) {
+	p := newProject(t, requiring(t, `import (
+	"context"
+	"time"
+
+	"example.com/app/cuda"
+	"github.com/graphvet/graphvet/runtimeguard"
+)
+
+func init() {
+	ended := make(chan struct{})
+	guard, err := runtimeguard.New(runtimeguard.Binding{
+		BeginCapture: func(s uintptr, m runtimeguard.Mode) error {
+			cuda.Call("cuStreamBeginCapture_v2", s, uintptr(m))
+			return nil
+		},
+		EndCapture: func(s uintptr) (uintptr, error) {
+			cuda.Call("cuStreamEndCapture", s, 0)
+			close(ended)
+			return 0, nil
+		},
+		IsCapturing:  func(uintptr) (runtimeguard.Status, error) { return runtimeguard.StatusActive, nil },
+		DestroyGraph: func(uintptr) error { return nil },
+	})
+	if err != nil {
+		panic(err)
+	}
+	_, _ = guard.Stream(0x100).Capture(context.Background(), func(*runtimeguard.Capture) error { <-ended; return nil },
+		runtimeguard.WithWatchdog(runtimeguard.Watchdog{Timeout: time.Millisecond, ForceEnd: true}))
+}`))
+	p.env = append(p.env, "CGO_ENABLED=0")
+	assert.Contains(t, p.graphvet(0, "run", "."), "no findings in 1 program")
+}
+
 func TestProgramThatWatchesItself(t *testing.T) {
 	p := newProject(t, requiring(t, `import "github.com/graphvet/graphvet/runtimeguard/watch"
 

@@ -3,7 +3,6 @@ package detect
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
@@ -32,11 +31,12 @@ type capture struct {
 	members []*member // the stream that began it, then the forks
 	uses    []use
 
-	over    bool
-	endID   uint64
-	broken  bool // and reported; what follows is a consequence
-	leaked  bool // reported as left open
-	inexact bool // the clocks may be wrong
+	over      bool
+	endID     uint64
+	broken    bool // and reported; what follows is a consequence
+	abandoned bool // on purpose, so that anyone may end it
+	leaked    bool // reported as left open
+	inexact   bool // the clocks may be wrong
 
 	timed bool
 	since time.Duration
@@ -168,7 +168,7 @@ func (d *Detector) ending(c *event.Call) {
 	}
 	moved := cp.mode != cudaapi.ModeRelaxed && cp.begun.thread != c.Thread
 	switch mine := cp.begun.is(c); {
-	case !mine && forced(c):
+	case cp.abandoned, !mine && abandonsUnannounced(c):
 		cp.broken = true
 	case moved:
 		cp.broken = true
@@ -187,12 +187,11 @@ func (d *Detector) ending(c *event.Call) {
 	}
 }
 
-// forced reports whether runtimeguard's watchdog makes the call, as it joins and ends
-// a capture by force. It has stopped the body first, which no trace of calls shows.
-func forced(c *event.Call) bool {
-	return slices.ContainsFunc(c.Stack().Frames(), func(f report.Frame) bool {
-		return strings.HasPrefix(f.Function, "github.com/graphvet/graphvet/runtimeguard.(*watcher).")
-	})
+// abandon takes in the word that a capture is given up. Nothing can harm it any more.
+func (d *Detector) abandon(c *event.Call) {
+	if s := d.streams.objects[c.Stream]; s != nil && s.state.member != nil {
+		s.state.member.capture.broken, s.state.member.capture.abandoned = true, true
+	}
 }
 
 func (d *Detector) ended(c *event.Call) {

@@ -117,7 +117,7 @@ func (d *Detector) wait(c *event.Call, m *member) {
 }
 
 func (d *Detector) checkWriter(c *event.Call, cp *capture) {
-	if !cp.broken && !cp.begun.is(c) && !forced(c) {
+	if !cp.broken && !cp.begun.is(c) && !abandonsUnannounced(c) {
 		d.reportCapture(foreignWork(c), cp, c, "Work submitted")
 	}
 }

@@ -95,6 +95,10 @@ func (d *Detector) Enter(c *event.Call) (wantExit bool) {
 	if d.closed {
 		return false
 	}
+	if c.API.Trait == event.Abandons {
+		d.abandon(c)
+		return false
+	}
 	if !d.alive(c) {
 		return yields(c)
 	}

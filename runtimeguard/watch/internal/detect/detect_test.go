@@ -66,7 +66,7 @@ var cases = []struct {
 	{"an unforeseen refusal blames only the capture that forbids it", ruleid.CaptureUnsafe, func(a, b actor, faulty bool) {
 		a.begin(s1, threadLocal)
 		b.begin(s2, threadLocal)
-		b.do("cuModuleUnload", call{Result: pick[int32](faulty, 900, 1)})
+		b.do("cuMemPoolTrimTo", call{Result: pick[int32](faulty, 900, 1)})
 	}},
 	{"a capture broken unseen", ruleid.CaptureUnsafe, func(a, _ actor, faulty bool) {
 		a.begin(s1, relaxed)
@@ -134,6 +134,16 @@ var cases = []struct {
 		a.begin(s1, relaxed)
 		a.who = pick(faulty, who{a.goroutine, 7}, who{7, a.thread})
 		a.kernel(s1)
+	}},
+	{"a capture is abandoned", ruleid.CaptureThread, func(a, b actor, faulty bool) {
+		a.begin(s1, threadLocal)
+		b.do(event.Abandon, call{Stream: pick[uint64](faulty, s2, s1)})
+		b.do("cuStreamEndCapture", call{Stream: s1, Result: 908})
+	}},
+	{"the first release's watchdog ends a capture", ruleid.CaptureThread, func(a, b actor, faulty bool) {
+		a.begin(s1, threadLocal)
+		b.function = "github.com/graphvet/graphvet/runtimeguard." + pick(faulty, "(*Capture).run", "(*watcher).endByForce")
+		b.do("cuStreamEndCapture", call{Stream: s1, Result: 908})
 	}},
 	{"a finalizer", ruleid.CaptureFinalizer, func(a, b actor, faulty bool) {
 		a.begin(s1, threadLocal)

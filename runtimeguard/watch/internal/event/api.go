@@ -27,6 +27,8 @@ const (
 	SetsMemory
 	// DropsNode calls remove Node from its graph.
 	DropsNode
+	// Abandons is the note that Stream's capture is given up.
+	Abandons
 )
 
 var known sync.Map // name to *API
@@ -54,6 +56,8 @@ func trait(base string) Trait {
 		"cuGraphExecNodeSetParams", "cuGraphExecMemcpyNodeSetParams", "cuGraphExecMemsetNodeSetParams",
 		"cuGraphExecChildGraphNodeSetParams", "cuGraphNodeSetEnabled":
 		return SetsMemory
+	case Abandon:
+		return Abandons
 	case "cuGraphDestroyNode":
 		return DropsNode
 	}
