@@ -45,10 +45,6 @@ func workloads(b *testing.B, d driver.Driver) []workload {
 	}
 	return []workload{
 		{"IsCapturing(unwatched)", 1, func() error { _, err := d.StreamIsCapturing(stream); return err }},
-		{"NodeGetType(unwatched)", 1, func() func() error {
-			node := must(d.GraphAddEmptyNode(must(d.GraphCreate()), nil))
-			return func() error { _, err := d.GraphNodeGetType(node); return err }
-		}()},
 		{"EventRecord", 1, func() error { return d.EventRecord(event, stream) }},
 		{"StreamQuery", 1, func() error { _, err := d.StreamQuery(stream); return err }},
 		{"LaunchKernel", 1, func() error { return d.LaunchKernel(kernel, stream) }},
@@ -114,7 +110,7 @@ func BenchmarkMemory(b *testing.B) {
 	d := gputest.GPU(b)
 	w, err := watch.Start(watch.Options{})
 	require.NoError(b, err)
-	loads := workloads(b, d)[2:11]
+	loads := workloads(b, d)[1:10]
 	heapAfter := func(calls int) float64 {
 		for calls > 0 {
 			for _, load := range loads {

@@ -25,7 +25,7 @@ func Source(device *sim.Driver) watch.Source {
 		}
 		return device.Observe(func(from sim.Call) {
 			switch c := convert(from); {
-			case c.API.Op == cudaapi.OpNone || c.API.Op == cudaapi.IsCapturing:
+			case c.API.Op == cudaapi.OpNone || c.API.Op == cudaapi.IsCapturing || c.API.Op == cudaapi.RetainContext:
 			case from.Done:
 				sink.Exit(c)
 			default:

@@ -23,6 +23,7 @@ const (
 	skip8
 	stream
 	cudaEvent
+	lastEvent
 	graph
 	child
 	exec
@@ -50,7 +51,7 @@ const (
 
 var kinds = map[string]kind{
 	"_": skip64, "_32": skip32, "_16": skip16, "_8": skip8,
-	"stream": stream, "event": cudaEvent, "graph": graph, "child": child, "exec": exec, "node": node,
+	"stream": stream, "event": cudaEvent, "lastEvent": lastEvent, "graph": graph, "child": child, "exec": exec, "node": node,
 	"context": context, "address": address, "size": size, "height": height, "mode": mode, "flags": flags,
 	"*out": out, "*lent": lent, "*lentAny": lentAny, "*pitch": pitch, "*mode": modePointer, "*launch": launch,
 	"*copy2D": copy2D, "*copy3D": copy3D, "*memset": memset, "*nodeParams": nodeParams,
@@ -98,11 +99,8 @@ func layoutOf(name string) *layout {
 	versioned, _ := event.CutPerThread(name)
 	signature, ok := signatures()[versioned]
 	l := &layout{api: event.Lookup(name)}
-	if !ok {
-		base, _, _ := strings.Cut(name, "_")
-		if !suspect(base) {
-			return nil
-		}
+	if !ok && !needsNoParameters(l.api) {
+		return nil
 	}
 	for _, f := range parameters(signature) {
 		if f.kind > skip8 {
@@ -175,6 +173,8 @@ func decodeValue(c *event.Call, k kind, p unsafe.Pointer) {
 		c.Stream = at[uint64](p, 0)
 	case cudaEvent:
 		c.Event = at[uint64](p, 0)
+	case lastEvent:
+		c.LastEvent = at[uint64](p, 0)
 	case graph:
 		c.Graph = at[uint64](p, 0)
 	case child:

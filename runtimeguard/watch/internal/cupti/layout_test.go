@@ -46,7 +46,7 @@ var (
 
 // cTypes gives the types that a parameter of each kind may have.
 var cTypes = map[kind]string{
-	stream: "CUstream", cudaEvent: "CUevent", graph: "CUgraph", child: "CUgraph", exec: "CUgraphExec",
+	stream: "CUstream", cudaEvent: "CUevent", lastEvent: "CUevent", graph: "CUgraph", child: "CUgraph", exec: "CUgraphExec",
 	node: "CUgraphNode", context: "CUcontext", address: "CUdeviceptr,void*,const void*", size: "size_t", height: "size_t",
 	mode: "CUstreamCaptureMode", flags: "unsigned", lent: "CUgraph*", lentAny: "CUgraphNodeParams*", pitch: "size_t*",
 	modePointer: "CUstreamCaptureMode*", launch: "const CUlaunchConfig*", copy2D: "const CUDA_MEMCPY2D*",
@@ -156,21 +156,16 @@ func TestEverySourceOfHandlesIsWatched(t *testing.T) {
 
 func TestSignaturesAgreeWithTheTableOfCalls(t *testing.T) {
 	roles := map[cudaapi.Role]kind{
-		cudaapi.Stream: stream, cudaapi.Event: cudaEvent, cudaapi.Graph: graph, cudaapi.Exec: exec,
-		cudaapi.Mode: mode, cudaapi.Flags: flags,
+		cudaapi.Stream: stream, cudaapi.Event: cudaEvent, cudaapi.LastEvent: lastEvent, cudaapi.Graph: graph, cudaapi.Child: child,
+		cudaapi.Exec: exec, cudaapi.Node: node, cudaapi.Config: launch, cudaapi.Mode: mode, cudaapi.Flags: flags,
 	}
-	bases := map[string]bool{}
 	for name, signature := range signatures() {
 		for word := range strings.FieldsSeq(signature) {
 			require.Contains(t, kinds, word, name)
 		}
-		base, _, _ := strings.Cut(name, "_")
-		bases[base] = true
-		if base != "cuEventElapsedTime" {
-			assert.NotEqual(t, cudaapi.OpNone, event.Lookup(name).Op, name)
-		}
-		call, _ := cudaapi.Lookup(name)
 		fields := parameters(signature)
+		call := event.Lookup(name).WithArity(len(fields))
+		assert.NotEqual(t, cudaapi.OpNone, call.Op, name)
 		for i, role := range []byte(call.Roles) {
 			if k, ok := roles[cudaapi.Role(role)]; ok && name != "cuStreamBeginCapture" { // its first version has no mode
 				require.Less(t, i, len(fields), name)
@@ -178,9 +173,23 @@ func TestSignaturesAgreeWithTheTableOfCalls(t *testing.T) {
 			}
 		}
 	}
+	for _, name := range unmeasured() {
+		assert.Equal(t, cudaapi.OpNone, event.Lookup(name).Op, "%s is in the table now", name)
+	}
 	for _, name := range cudaapi.Names() {
-		if strings.HasPrefix(name, "cu") && !strings.HasPrefix(name, "cuda") && name != "cuStreamIsCapturing" {
-			assert.True(t, bases[name], "%s is not watched", name)
+		if call, _ := cudaapi.Lookup(name); call.IsDriver() && call.Op != cudaapi.IsCapturing && call.Op != cudaapi.RetainContext {
+			assert.True(t, layoutOf(name) != nil || layoutOf(name+"_v2") != nil, "%s is not watched", name)
+		}
+	}
+}
+
+// A new version of a call, such as cuMemPrefetchAsync_v2 once was, needs a row of its own.
+func TestEveryVersionInTheHeadersIsWatched(t *testing.T) {
+	_, meta := headers(t)
+	for _, s := range paramsStruct.FindAllStringSubmatch(meta, -1) {
+		name, _ := event.CutPerThread(s[1])
+		if op := event.Lookup(name).Op; op != cudaapi.OpNone && op != cudaapi.IsCapturing && op != cudaapi.RetainContext && !hasRow(name) {
+			assert.NotNil(t, layoutOf(s[1]), s[1])
 		}
 	}
 }

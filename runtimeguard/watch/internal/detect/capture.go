@@ -76,17 +76,8 @@ func (c *clock) merge(other clock) {
 // perThread marks the keys of the threads' own streams, which share one handle.
 const perThread = 1 << 63
 
-func hasStream(op cudaapi.Op) bool {
-	switch op {
-	case cudaapi.BeginCapture, cudaapi.EndCapture, cudaapi.CaptureInfo, cudaapi.StreamDestroy,
-		cudaapi.StreamUse, cudaapi.Legacy, cudaapi.SetDependencies:
-		return true
-	}
-	return op.Probes() || op.Recorded()
-}
-
 func legacyStream(c *event.Call) bool {
-	return hasStream(c.API.Op) && (c.Stream == cudaapi.StreamLegacy || c.Stream == 0 && !c.API.PerThread)
+	return c.API.OnStream && (c.Stream == cudaapi.StreamLegacy || c.Stream == 0 && !c.API.PerThread)
 }
 
 func streamKey(c *event.Call) uint64 {
@@ -98,7 +89,7 @@ func streamKey(c *event.Call) uint64 {
 
 // memberOf returns the part that the call's stream has in an open capture, or nil.
 func (d *Detector) memberOf(c *event.Call) *member {
-	if len(d.captures) == 0 || !hasStream(c.API.Op) {
+	if len(d.captures) == 0 || !c.API.OnStream {
 		return nil
 	}
 	if s := d.streams.objects[streamKey(c)]; s != nil {
@@ -130,17 +121,13 @@ func (d *Detector) join(cp *capture, c *event.Call) *member {
 	return m
 }
 
+// begin opens a capture, unless the stream has one.
 func (d *Detector) begin(c *event.Call) {
-	if legacyStream(c) {
-		d.report(begunOnLegacy, "", sideOf(c).as("Capture begun"))
+	if d.memberOf(c) != nil {
 		return
 	}
-	if m := d.memberOf(c); m != nil {
-		fault := begunTwice
-		if !m.capture.begun.is(c) {
-			fault = begunByTwo
-		}
-		d.reportCapture(fault, m.capture, c, "Begun again")
+	if legacyStream(c) {
+		d.report(begunOnLegacy, "", sideOf(c).as("Capture begun"))
 		return
 	}
 	cp := &capture{begun: sideOf(c), mode: c.Mode, context: c.Context, graph: c.Graph}
@@ -153,20 +140,11 @@ func (d *Detector) begin(c *event.Call) {
 	}
 }
 
-func (d *Detector) ending(c *event.Call) {
-	m := d.memberOf(c)
-	if m == nil {
-		return
-	}
-	cp := m.capture
-	if m.index != 0 {
-		d.breaks(endedOnFork, cp, c)
-		return
-	}
+// ending takes in the end of a capture, which has moved if its mode forbids that thread.
+func (d *Detector) ending(c *event.Call, cp *capture, moved bool) {
 	if cp.endID == 0 {
 		cp.endID = c.ID
 	}
-	moved := cp.mode != cudaapi.ModeRelaxed && cp.begun.thread != c.Thread
 	switch mine := cp.begun.is(c); {
 	case cp.abandoned, !mine && abandonsUnannounced(c):
 		cp.broken = true
@@ -180,7 +158,7 @@ func (d *Detector) ending(c *event.Call) {
 		return
 	}
 	for _, fork := range cp.members[1:] {
-		if fork.clock[fork.index] > m.clock.at(fork.index) {
+		if fork.clock[fork.index] > cp.members[0].clock.at(fork.index) {
 			cp.broken = true
 			d.report(unjoined, fork.stream.String(), sideOf(c).as("Capture ended"), fork.forked.as("Stream forked"), cp.side())
 		}
@@ -258,9 +236,9 @@ func (d *Detector) record(c *event.Call) {
 	}
 }
 
-// eventOf returns what is known of the call's event, leaving out a capture that is over.
-func (d *Detector) eventOf(c *event.Call) cudaEvent {
-	e := d.events.objects[c.Event]
+// recordOf returns what is known of an event's last record, leaving out a capture that is over.
+func (d *Detector) recordOf(handle uint64) cudaEvent {
+	e := d.events.objects[handle]
 	if e == nil || e.state.capture != nil && e.state.capture.over {
 		return cudaEvent{}
 	}

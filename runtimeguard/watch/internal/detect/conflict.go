@@ -1,32 +1,30 @@
 package detect
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 )
 
-// checkCaptures works out what a call is about to do to the open captures.
+// checkCaptures works out what a call is about to do to the open captures. A call
+// on a capturing stream or a captured event concerns that capture alone.
 func (d *Detector) checkCaptures(c *event.Call) {
-	op, m := c.API.Op, d.memberOf(c)
-	switch {
-	case op == cudaapi.BeginCapture, op == cudaapi.EndCapture:
-	case op == cudaapi.WaitEvent && c.Flags&event.External == 0 && !legacyStream(c):
-		d.wait(c, m)
-	case m != nil && op.Recorded():
-		d.submit(c, m)
-	case m != nil && op == cudaapi.SetDependencies:
-		m.capture.inexact = true
-	case m != nil:
-		d.checkEffect(c, m.capture)
-	case op == cudaapi.EventWait && d.eventOf(c).capture != nil:
-		d.checkEffect(c, d.eventOf(c).capture)
-	default:
+	if m := d.memberOf(c); m != nil {
+		d.takeEffect(c, m.capture)
+	} else if cp := d.captureOfEvents(c); cp != nil && c.API.Op != cudaapi.EventRecord && !legacyStream(c) {
+		d.takeEffect(c, cp)
+	} else {
 		for _, cp := range d.captures {
-			d.checkEffect(c, cp)
+			d.takeEffect(c, cp)
 		}
 	}
+}
+
+// captureOfEvents returns the open capture in which an event of the call was last recorded, or nil.
+func (d *Detector) captureOfEvents(c *event.Call) *capture {
+	return cmp.Or(d.recordOf(c.Event).capture, d.recordOf(c.LastEvent).capture)
 }
 
 // situation says how the call stands to the capture.
@@ -45,32 +43,44 @@ func (d *Detector) situation(c *event.Call, cp *capture) cudaapi.Situation {
 	default:
 		s.Stream = cudaapi.ForkedStream
 	}
-	if e := d.eventOf(c); e.capture == cp {
+	if d.captureOfEvents(c) == cp {
 		s.Event = cudaapi.CapturedEvent
-	} else if e.outside {
+	} else if d.recordOf(c.Event).outside {
 		s.Event = cudaapi.OutsideEvent
+	}
+	if c.API.Op == cudaapi.FreeAsync && len(c.Memory) > 0 {
+		s.OlderMemory = d.memory.find(c.Memory[0]) != nil
 	}
 	return s
 }
 
-// checkEffect reports the call if it harms the capture.
-func (d *Detector) checkEffect(c *event.Call, cp *capture) {
-	switch c.API.During(d.situation(c, cp)) {
-	case cudaapi.ProbesStream:
-		d.breaks(probed(c), cp, c)
-	case cudaapi.ProbesEvent:
-		d.breaks(probedEvent(c), cp, c)
-	case cudaapi.WaitsForDevice:
-		d.breaks(deviceWait(c), cp, c)
-	case cudaapi.JoinsLegacy:
-		d.breaks(legacyBreaks(c), cp, c)
-	case cudaapi.Forbidden:
-		d.breaks(forbidden(c, cp.mode), cp, c)
+// takeEffect changes the capture as the call will, and reports the call if that is a mistake.
+func (d *Detector) takeEffect(c *event.Call, cp *capture) {
+	switch effect := c.API.During(d.situation(c, cp)); effect {
+	case cudaapi.AddsNode:
+		d.addNode(c, d.memberOf(c))
+	case cudaapi.Orders:
+		d.order(c, d.memberOf(c))
+	case cudaapi.Forks:
+		d.checkWriter(c, cp)
+		d.join(cp, c).clock.merge(d.recordOf(c.Event).clock)
+	case cudaapi.Ends, cudaapi.EndsElsewhere:
+		d.ending(c, cp, effect == cudaapi.EndsElsewhere)
 	case cudaapi.LeftOut:
 		// Another goroutine's work was never meant for this graph, and a thread
 		// that has switched to relaxed is stepping outside the capture on purpose.
 		if !cp.broken && d.modes[c.Thread] != cudaapi.ModeRelaxed && cp.begun.is(c) {
 			d.reportCapture(leftOut(c), cp, c, "Legacy-stream work")
+		}
+	case cudaapi.BegunTwice:
+		d.reportCapture(begunAgain(cp.begun.is(c)), cp, c, "Begun again")
+	case cudaapi.FreesOlder:
+		d.reportCapture(freesOlder(c), cp, c, "Memory freed")
+	case cudaapi.TimesCaptured:
+		d.reportCapture(timesCaptured(c), cp, c, "Time asked for")
+	default:
+		if effect.Breaks() {
+			d.breaks(breakage(effect, c, cp.mode), cp, c)
 		}
 	}
 }
@@ -85,34 +95,28 @@ func (d *Detector) forbids(cp *capture, c *event.Call) bool {
 	return cudaapi.Call{Hazard: cudaapi.ByMode}.During(d.situation(c, cp)) == cudaapi.Forbidden
 }
 
-// submit takes in a call that the capture records.
-func (d *Detector) submit(c *event.Call, m *member) {
+// addNode takes in a call that the capture records.
+func (d *Detector) addNode(c *event.Call, m *member) {
 	d.checkWriter(c, m.capture)
-	if c.API.Op == cudaapi.EventRecord && c.Flags&event.External == 0 {
-		return // makes no node
-	}
 	m.clock[m.index]++
 	if c.API.Op == cudaapi.Submit {
 		m.capture.uses = d.appendUses(m.capture.uses, c, 0)
 	}
 }
 
-// wait takes in a wait for an event, which forks, joins, or crosses the capture's edge.
-func (d *Detector) wait(c *event.Call, m *member) {
-	e := d.eventOf(c)
-	switch {
-	case m != nil && e.outside:
-		d.breaks(waitsOutside, m.capture, c)
-	case e.capture == nil:
-	case m != nil && m.capture != e.capture:
+// order takes in a call that changes what a capturing stream's next work follows.
+func (d *Detector) order(c *event.Call, m *member) {
+	switch e := d.recordOf(c.Event); {
+	case c.API.Op == cudaapi.SetDependencies:
+		m.capture.inexact = true
+	case c.API.Op == cudaapi.EventRecord:
+		d.checkWriter(c, m.capture)
+	case e.capture == m.capture:
+		d.checkWriter(c, m.capture)
+		m.clock.merge(e.clock)
+	case e.capture != nil: // During weighs a call against one capture, and this takes two
 		d.breaks(merges, m.capture, c)
 		e.capture.broken = true
-	default:
-		d.checkWriter(c, e.capture)
-		if m == nil {
-			m = d.join(e.capture, c)
-		}
-		m.clock.merge(e.clock)
 	}
 }
 
@@ -132,8 +136,7 @@ func (d *Detector) breaks(f fault, cp *capture, c *event.Call) {
 
 // refused reports a call that broke a capture in a way that Enter did not foresee.
 func (d *Detector) refused(c *event.Call) {
-	switch c.API.Op {
-	case cudaapi.BeginCapture, cudaapi.CaptureInfo:
+	if c.API.Op == cudaapi.BeginCapture || c.API.Op == cudaapi.CaptureInfo {
 		return // these are refused without harm
 	}
 	switch c.Result {
@@ -141,10 +144,12 @@ func (d *Detector) refused(c *event.Call) {
 	default:
 		return
 	}
-	m, captured := d.memberOf(c), d.eventOf(c).capture
+	m, captured := d.memberOf(c), d.captureOfEvents(c)
 	for _, cp := range d.captures {
 		hit := len(d.captures) == 1
-		switch {
+		switch effect := c.API.During(d.situation(c, cp)); {
+		case effect.Code() == int(c.Result) && !effect.Breaks():
+			hit = false
 		case m != nil:
 			hit = cp == m.capture
 		case captured != nil:

@@ -109,8 +109,6 @@ func (d *Detector) Enter(c *event.Call) (wantExit bool) {
 	switch op {
 	case cudaapi.BeginCapture:
 		d.begin(c)
-	case cudaapi.EndCapture:
-		d.ending(c)
 	case cudaapi.ExchangeMode:
 		d.switchMode(c)
 	case cudaapi.EventRecord:
@@ -146,8 +144,8 @@ func (d *Detector) Exit(c *event.Call) {
 	}
 	switch c.API.Op {
 	case cudaapi.BeginCapture:
-		if d.memberOf(c) == nil && !legacyStream(c) {
-			d.begin(c) // it won a race with the begin that entered first
+		if !legacyStream(c) {
+			d.begin(c) // in case it won a race with the begin that entered first
 		}
 	case cudaapi.StreamCreate:
 		s := d.streams.create(c.Out)

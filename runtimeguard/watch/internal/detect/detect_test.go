@@ -135,6 +135,24 @@ var cases = []struct {
 		a.who = pick(faulty, who{a.goroutine, 7}, who{7, a.thread})
 		a.kernel(s1)
 	}},
+	{"a prefetch cannot be recorded", ruleid.CaptureUnsafe, func(a, _ actor, faulty bool) {
+		a.begin(s1, relaxed)
+		a.do("cuMemPrefetchAsync_v2", call{Stream: pick[uint64](faulty, s1, s2)})
+	}},
+	{"a module is unloaded", ruleid.CaptureUnsafe, func(a, b actor, faulty bool) {
+		a.begin(s1, threadLocal)
+		pick(faulty, a, b).do("cuModuleUnload", call{})
+	}},
+	{"a captured event is timed", ruleid.CaptureProbe, func(a, _ actor, faulty bool) {
+		a.begin(s1, relaxed)
+		a.do("cuEventRecord", call{Event: e2, Stream: pick[uint64](faulty, s1, s2)})
+		a.do("cuEventElapsedTime", call{Event: e1, LastEvent: e2, Result: pick[int32](faulty, 907, 0)})
+	}},
+	{"a capture frees older memory", ruleid.CaptureUnsafe, func(a, _ actor, faulty bool) {
+		a.begin(s1, relaxed)
+		a.do("cuMemAllocAsync", call{Size: 64, Stream: pick[uint64](faulty, s2, s1), Out: mem})
+		a.do("cuMemFreeAsync", call{Memory: []uint64{mem}, Stream: s1})
+	}},
 	{"a capture is abandoned", ruleid.CaptureThread, func(a, b actor, faulty bool) {
 		a.begin(s1, threadLocal)
 		b.do(event.Abandon, call{Stream: pick[uint64](faulty, s2, s1)})

@@ -91,16 +91,53 @@ func overdue(deadline time.Duration) fault {
 	}
 }
 
-func probed(c *event.Call) fault {
-	return fault{ruleid.CaptureProbe, c.API.Name + " is called on a capturing stream" + invalidates, waitFix}
+func begunAgain(sameGoroutine bool) fault {
+	if sameGoroutine {
+		return begunTwice
+	}
+	return begunByTwo
 }
 
-func probedEvent(c *event.Call) fault {
-	return fault{ruleid.CaptureProbe, c.API.Name + " is called on an event that was recorded in an open capture" + invalidates, waitFix}
+// breakage words an effect by which the capture is lost.
+func breakage(effect cudaapi.Effect, c *event.Call, mode uint32) fault {
+	switch name := c.API.Name; {
+	case effect == cudaapi.ProbesStream && c.API.Op == cudaapi.Unrecordable:
+		return fault{
+			ruleid.CaptureUnsafe, name + " is work that a capture cannot record" + invalidates,
+			"queue it on the stream before each launch of the graph, or use calls that can be captured, such as one asynchronous copy for each range",
+		}
+	case effect == cudaapi.ProbesStream:
+		return fault{ruleid.CaptureProbe, name + " is called on a capturing stream" + invalidates, waitFix}
+	case effect == cudaapi.ProbesEvent:
+		return fault{ruleid.CaptureProbe, name + " is called on an event that was recorded in an open capture" + invalidates, waitFix}
+	case effect == cudaapi.WaitsForDevice && c.API.Arg(cudaapi.Event) >= 0:
+		return fault{ruleid.CaptureProbe, name + " ties an event to every stream of the context during a capture" + invalidates, waitFix}
+	case effect == cudaapi.WaitsForDevice:
+		return fault{ruleid.CaptureProbe, name + " waits for the whole device during a capture" + invalidates, waitFix}
+	case effect == cudaapi.JoinsLegacy:
+		return legacyBreaks(c)
+	case effect == cudaapi.WaitsOutside:
+		return waitsOutside
+	case effect == cudaapi.EndsFork:
+		return endedOnFork
+	}
+	return forbidden(c, mode)
 }
 
-func deviceWait(c *event.Call) fault {
-	return fault{ruleid.CaptureProbe, c.API.Name + " waits for the whole device during a capture" + invalidates, waitFix}
+func freesOlder(c *event.Call) fault {
+	return fault{
+		ruleid.CaptureUnsafe,
+		c.API.Name + " on a capturing stream is given memory that the capture did not allocate; it fails with error 1, and the memory stays allocated",
+		"free the memory after the capture has ended, and after the last launch of a graph that uses it",
+	}
+}
+
+func timesCaptured(c *event.Call) fault {
+	return fault{
+		ruleid.CaptureProbe,
+		c.API.Name + " is given an event that was recorded in an open capture, where nothing runs; it fails with error 907",
+		"record the events around the graph's launch, outside the capture",
+	}
 }
 
 func infoRace(c *event.Call, other *event.API) fault {
@@ -112,11 +149,25 @@ func infoRace(c *event.Call, other *event.API) fault {
 }
 
 func forbidden(c *event.Call, mode uint32) fault {
-	return fault{
-		ruleid.CaptureUnsafe,
-		fmt.Sprintf("%s is not allowed during a capture in %s mode%s", c.API.Name, modeName(mode), invalidates),
-		waitFix + ". If it has nothing to do with the graph, switch its thread to relaxed mode around it",
+	what, fix := c.API.Name, waitFix+". If it has nothing to do with the graph, switch its thread to relaxed mode around it"
+	switch c.API.Op {
+	case cudaapi.Alloc:
+		fix = "if a pool or a library allocates on first use, run the same work once before the capture, as a warm-up. Otherwise " + fix
+	case cudaapi.Configure:
+		what += ", which changes its context,"
+		fix = "register memory and set limits at start-up. Otherwise " + fix
+	case cudaapi.Unload:
+		fix = "keep the module until no capture is open and no graph uses its kernels. Otherwise " + fix
 	}
+	return fault{ruleid.CaptureUnsafe, fmt.Sprintf("%s is not allowed during a capture in %s mode%s", what, modeName(mode), invalidates), fix}
+}
+
+// moveTo says how to get work off the legacy stream, and on to another.
+func moveTo(c *event.Call, stream string) string {
+	if c.API.Op == cudaapi.Legacy {
+		return "use the asynchronous form of the call on " + stream
+	}
+	return "pass " + stream + " in place of stream 0, or bind the library's handle to it, as with cublasSetStream"
 }
 
 func refusal(c *event.Call) fault {
@@ -130,7 +181,7 @@ func legacyBreaks(c *event.Call) fault {
 	return fault{
 		ruleid.CaptureUnsafe,
 		c.API.Name + " uses the legacy stream while a blocking stream is capturing (error 906)" + invalidates,
-		"use the asynchronous form of the call on a stream of its own, and create the capturing stream as non-blocking",
+		moveTo(c, "a stream of its own") + ", and create the capturing stream as non-blocking",
 	}
 }
 
@@ -138,7 +189,7 @@ func leftOut(c *event.Call) fault {
 	return fault{
 		ruleid.CaptureUnsafe,
 		c.API.Name + " puts work on the legacy stream inside a capture; the work is not recorded, so it is missing from the graph",
-		"use the asynchronous form of the call on the capturing stream; if the work is meant to happen once, do it before the capture",
+		moveTo(c, "the capturing stream") + "; if the work is meant to happen once, do it before the capture",
 	}
 }
 

@@ -95,7 +95,7 @@ func (t *table[T]) gone(handle uint64) *life {
 // alive reports whether no handle of the call was destroyed.
 func (d *Detector) alive(c *event.Call) bool {
 	for _, l := range [...]*life{
-		d.streams.gone(c.Stream), d.events.gone(c.Event),
+		d.streams.gone(c.Stream), d.events.gone(c.Event), d.events.gone(c.LastEvent),
 		d.graphs.gone(c.Graph), d.graphs.gone(c.Child), d.execs.gone(c.Exec),
 	} {
 		if l != nil {

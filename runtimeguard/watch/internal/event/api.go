@@ -13,6 +13,8 @@ type API struct {
 	// beforehand. It is then reported if the driver refuses it.
 	cudaapi.Call
 	Trait Trait
+	// OnStream is UsesStream, which is too slow to ask at every call.
+	OnStream bool
 }
 
 // Trait is what the detector must know of a call beyond its Op.
@@ -47,7 +49,7 @@ func describe(name string) *API {
 	base, _, _ := strings.Cut(versioned, "_")
 	call, _ := cudaapi.Lookup(name)
 	call.Name, call.PerThread = name, perThread
-	return &API{Call: call, Trait: trait(base)}
+	return &API{Call: call, Trait: trait(base), OnStream: call.UsesStream() || call.Arg(cudaapi.Config) >= 0}
 }
 
 func trait(base string) Trait {

@@ -14,16 +14,17 @@ type Call struct {
 	Thread    uint64 `json:"thread"`
 	Context   uint64 `json:"context,omitempty"`
 
-	Stream uint64   `json:"stream,omitempty"`
-	Event  uint64   `json:"event,omitempty"`
-	Graph  uint64   `json:"graph,omitempty"`
-	Child  uint64   `json:"child,omitempty"` // a graph that is copied into a node
-	Exec   uint64   `json:"exec,omitempty"`
-	Node   uint64   `json:"node,omitempty"`
-	Mode   uint32   `json:"mode,omitempty"`
-	Flags  uint32   `json:"flags,omitempty"`
-	Size   uint64   `json:"size,omitempty"`   // of an allocation
-	Memory []uint64 `json:"memory,omitempty"` // the addresses that it copies, sets or frees
+	Stream    uint64   `json:"stream,omitempty"`
+	Event     uint64   `json:"event,omitempty"`
+	LastEvent uint64   `json:"lastEvent,omitempty"` // the second of two
+	Graph     uint64   `json:"graph,omitempty"`
+	Child     uint64   `json:"child,omitempty"` // a graph that is copied into a node
+	Exec      uint64   `json:"exec,omitempty"`
+	Node      uint64   `json:"node,omitempty"`
+	Mode      uint32   `json:"mode,omitempty"`
+	Flags     uint32   `json:"flags,omitempty"`
+	Size      uint64   `json:"size,omitempty"`   // of an allocation
+	Memory    []uint64 `json:"memory,omitempty"` // the addresses that it copies, sets or frees
 
 	// The rest is set on exit.
 
