@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/graphvet/graphvet/internal/module"
 )
@@ -42,7 +43,8 @@ type listedPackage struct {
 }
 
 func (c *command) goCommand(args ...string) *exec.Cmd {
-	cmd := exec.Command("go", args...)
+	cmd := exec.CommandContext(c.preparing, "go", args...)
+	cmd.WaitDelay = time.Second // a child of its own may hold its output open
 	cmd.Dir = c.dir
 	return cmd
 }

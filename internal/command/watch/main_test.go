@@ -197,6 +197,32 @@ func TestBuiltProgram(t *testing.T) {
 	})
 }
 
+// The go command is a script that waits, so the signal comes while the build is prepared.
+func TestEarlySignalLeavesNothing(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		bin, temp := t.TempDir(), t.TempDir()
+		ready := filepath.Join(bin, "ready")
+		require.NoError(t, syscall.Mkfifo(ready, 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(bin, "go"), []byte("#!/bin/sh\necho >'"+ready+"'\nexec sleep 60\n"), 0o700))
+		self, err := os.Executable()
+		require.NoError(t, err)
+		var out bytes.Buffer
+		cmd := exec.Command(self, "test")
+		cmd.Env, cmd.Stderr = append(os.Environ(), "TMPDIR="+temp, "PATH="+bin+":"+os.Getenv("PATH")), &out
+		require.NoError(t, cmd.Start())
+		_, err = os.ReadFile(ready)
+		require.NoError(t, err)
+		require.NoError(t, cmd.Process.Signal(signal))
+		require.Error(t, cmd.Wait())
+
+		assert.Equal(t, 128+int(signal), cmd.ProcessState.ExitCode())
+		assert.Empty(t, out.String())
+		left, err := os.ReadDir(temp)
+		require.NoError(t, err)
+		assert.Empty(t, left)
+	}
+}
+
 func TestSaysWhenNothingIsWatched(t *testing.T) {
 	p := newProject(t, nil)
 	p.env = append(p.env, "FAKE_SUBSCRIBE=39")

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -74,21 +73,12 @@ func appendJSON[T any](path string, v T) error {
 // wait runs a process in the foreground, and outlives it in order to clean up.
 func (c *command) wait(cmd *exec.Cmd) (status int, err error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, c.stdout, c.stderr
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP)
-	defer close(signals)
-	defer signal.Stop(signals)
-	if err := cmd.Start(); err != nil {
+	if err := c.start(cmd); err != nil {
 		return 0, err
 	}
-	go func() {
-		for s := range signals {
-			if s != os.Interrupt { // which the terminal has sent to the process too
-				_ = cmd.Process.Signal(s) // it may just have ended
-			}
-		}
-	}()
-	if err := cmd.Wait(); err != nil && !errors.As(err, new(*exec.ExitError)) {
+	err = cmd.Wait()
+	c.finished()
+	if err != nil && !errors.As(err, new(*exec.ExitError)) {
 		return 0, err
 	}
 	if state, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && state.Signaled() {

@@ -22,9 +22,12 @@ import (
 
 // Main runs the verb, "test" or "run", and returns the exit status.
 func Main(verb string, args []string, stdout, stderr io.Writer) int {
-	c := &command{verb: verb, stdout: stdout, stderr: stderr}
+	c := &command{verb: verb, stdout: stdout, stderr: stderr, signals: catchSignals()}
+	defer c.release()
 	status, err := c.main(args)
-	switch {
+	switch early := c.interruption(); {
+	case early != 0:
+		return early
 	case errors.Is(err, flag.ErrHelp):
 		c.help()
 		return 0
@@ -42,6 +45,7 @@ type command struct {
 	verb           string
 	stdout, stderr io.Writer
 	arguments
+	*signals
 	temp string // holds the overlay, the settings, and a ledger for each program
 }
 
