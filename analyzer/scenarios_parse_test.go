@@ -2,6 +2,9 @@ package analyzer_test
 
 import (
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"path"
 	"regexp"
 	"slices"
@@ -17,14 +20,16 @@ type scenario struct {
 	group string   // the file that it is in
 	name  string   // unique in the suite
 	rules []string // any one of them will do; none for a correct program
-	core  bool     // runs under every binding
+	core  bool     // runs under every binding, even with -short
+	known []string // the bindings under which it is known to fail; "*" is all
 	lines []string
 }
 
 // cause is one fault. It must get one finding, on any of its lines.
 type cause struct {
-	rules  []string
-	places []string // file:line, from the module's root
+	rules    []string
+	places   []string // file:line, from the module's root
+	possible bool     // it is reported only with -possible
 }
 
 // program is one twin of a scenario under one binding.
@@ -38,6 +43,14 @@ func parseScenarios(group, text string) ([]*scenario, error) {
 	var list []*scenario
 	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, "\r\n")
+		if known, ok := strings.CutPrefix(line, "?? "); ok && len(list) > 0 {
+			bindings, why, _ := strings.Cut(known, ": ")
+			if why == "" {
+				return nil, fmt.Errorf("%s: want \"?? BINDINGS: why it fails\", got %q", group, line)
+			}
+			list[len(list)-1].known = strings.Fields(bindings)
+			continue
+		}
 		header, ok := strings.CutPrefix(line, "== ")
 		if !ok {
 			if len(list) > 0 {
@@ -59,9 +72,9 @@ func parseScenarios(group, text string) ([]*scenario, error) {
 }
 
 var (
-	markPattern = regexp.MustCompile(`\s*//!(\w*)(?: ([a-z|-]+))?$`)
+	markPattern = regexp.MustCompile(`\s*//([!?]\w*)(?: ([a-z|-]+))?$`)
 	importable  = []string{
-		"container/list", "context", "errors", "fmt", "io", "iter", "log", "maps", "net/http", "os", "runtime", "slices",
+		"container/list", "context", "errors", "fmt", "io", "iter", "log", "maps", "math", "net/http", "os", "runtime", "slices",
 		"sync", "sync/atomic", "testing", "time", "unsafe",
 		module.Path + "/lockedgraph", module.Path + "/runtimeguard",
 		"golang.org/x/sync/errgroup", "golang.org/x/sync/semaphore", "golang.org/x/sync/singleflight",
@@ -71,8 +84,8 @@ var (
 )
 
 // expand writes out one twin in the folder dir. Its marks are left out, so that
-// the analyzer cannot see them.
-func (s *scenario) expand(dir, gpu string, faulty bool) program {
+// the analyzer cannot see them. If padded is set, every function is made large.
+func (s *scenario) expand(dir, gpu string, faulty, padded bool) program {
 	p := program{dir: dir, files: map[string]string{}, causes: map[string]*cause{}}
 	file := path.Join(dir, "code.go")
 	packages := []string{gpu}
@@ -99,27 +112,51 @@ func (s *scenario) expand(dir, gpu string, faulty bool) program {
 	}
 	for name, text := range p.files {
 		if path.Ext(name) == ".go" {
-			text = enlarge(text)
+			if padded {
+				text = markEveryFunction(text)
+			}
+			text = enlarge(text, path.Base(name))
 			p.files[name] = goHeader(path.Dir(name), dir, text, packages) + text
 		}
 	}
 	return p
 }
 
-// enlarge fills each marked place with enough harmless work that its function is
-// summarised. The lines keep their numbers.
-func enlarge(text string) string {
-	const marker = "/*large*/"
-	if !strings.Contains(text, marker) {
+const largeMarker = "/*large*/"
+
+// markEveryFunction puts largeMarker at the start of each function that the text declares.
+func markEveryFunction(text string) string {
+	const clause = "package p;"
+	file, err := parser.ParseFile(token.NewFileSet(), "", clause+text, parser.SkipObjectResolution)
+	if err != nil {
+		panic(err)
+	}
+	for _, decl := range slices.Backward(file.Decls) {
+		if fn, ok := decl.(*ast.FuncDecl); ok && fn.Body != nil {
+			at := int(fn.Body.Lbrace-file.FileStart) + 1 - len(clause)
+			text = text[:at] + largeMarker + text[at:]
+		}
+	}
+	return text
+}
+
+// enlarge fills each marked place with harmless work: 220 calls, and two nested
+// helpers with 60 checked calls each. The lines keep their numbers.
+func enlarge(text, file string) string {
+	if !strings.Contains(text, largeMarker) {
 		return text
 	}
-	work := strings.Repeat("bulkStream.Zero(bulkMem); ", 220)
-	return strings.ReplaceAll(text, marker, work) + "var bulkStream, bulkMem = gpu.NewNonBlockingStream(), gpu.Alloc(4)\n"
+	const launch = "BULKStream.Zero(BULKMem)"
+	checked := strings.Repeat("if err := "+launch+"; err != nil { return err }; ", 60)
+	own := strings.NewReplacer("BULK", "bulk"+strings.TrimSuffix(file, ".go"))
+	return strings.ReplaceAll(text, largeMarker, own.Replace(strings.Repeat(launch+"; ", 220)+"BULKOuter(); ")) + own.Replace(
+		"var BULKStream, BULKMem = gpu.NewNonBlockingStream(), gpu.Alloc(4)\n"+
+			"func BULKOuter() error { "+checked+"return BULKInner() }\nfunc BULKInner() error { "+checked+"return nil }\n")
 }
 
 func (p program) mark(label, ownRules string, rules []string, place string) {
 	if p.causes[label] == nil {
-		p.causes[label] = &cause{rules: rules}
+		p.causes[label] = &cause{rules: rules, possible: label[0] == '?'}
 	}
 	c := p.causes[label]
 	if c.places = append(c.places, place); ownRules != "" {

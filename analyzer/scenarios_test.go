@@ -15,11 +15,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/tools/go/analysis"
-	"golang.org/x/tools/go/analysis/checker"
-	"golang.org/x/tools/go/packages"
 
-	"github.com/graphvet/graphvet/analyzer"
 	"github.com/graphvet/graphvet/internal/module"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
@@ -40,52 +36,87 @@ type binding struct {
 	hasExtras bool
 }
 
-// TestScenarios demands one finding for each marked cause, and no other finding.
-func TestScenarios(t *testing.T) {
+// TestScenarios demands one finding for each marked cause, and no other finding,
+// from the analyzer and from the standalone command alike.
+func TestScenarios(t *testing.T) { runScenarios(t, false) }
+
+// TestScenariosPadded demands the same when every function is large.
+func TestScenariosPadded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes a minute")
+	}
+	runScenarios(t, true)
+}
+
+func runScenarios(t *testing.T, padded bool) {
 	root := *keepFolder
 	if root == "" {
 		root = t.TempDir()
 	}
 	suite, bindings := loadScenarios(t), loadBindings(t)
-	programs := map[*scenario][]program{}
+	programs := map[*scenario]map[string][]program{}
 	for _, s := range suite {
-		for _, b := range s.bindings(bindings) {
+		programs[s] = map[string][]program{}
+		for _, b := range s.bindings(bindings, padded) {
 			gpu := path.Join(b, "gpu")
 			if _, err := os.Stat(filepath.Join(root, gpu)); err != nil && b != ownBinding {
 				require.NoError(t, os.CopyFS(filepath.Join(root, gpu), os.DirFS(filepath.Join(fixtures, "bindings", b))))
 			}
-			programs[s] = append(programs[s], s.expand(path.Join(b, s.name+"-fixed"), gpu, false))
+			twins := []program{s.expand(path.Join(b, s.name+"-fixed"), gpu, false, padded)}
 			if s.rules != nil {
-				programs[s] = append(programs[s], s.expand(path.Join(b, s.name+"-faulty"), gpu, true))
+				twins = append(twins, s.expand(path.Join(b, s.name+"-faulty"), gpu, true, padded))
 			}
-		}
-		for _, p := range programs[s] {
-			writeFiles(t, root, p.files)
+			for _, p := range twins {
+				writeFiles(t, root, p.files)
+			}
+			programs[s][b] = twins
 		}
 	}
 	writeModule(t, root)
+	root, err := filepath.Abs(root)
+	require.NoError(t, err)
+	root, err = filepath.EvalSymlinks(root)
+	require.NoError(t, err)
 
-	found := analyzeModule(t, root)
-	for _, s := range suite {
-		t.Run(s.group+"/"+s.name, func(t *testing.T) {
-			if len(programs[s]) == 0 {
-				t.Skip("no usable binding")
-			}
-			for _, p := range programs[s] {
-				for _, problem := range p.judge(found[p.dir]) {
-					t.Errorf("%s: %s", p.dir, problem)
-				}
-				delete(found, p.dir)
-			}
-		})
+	found := runStandalone(t, root)
+	var vetted map[string][]report
+	if !padded && !testing.Short() {
+		vetted = runAnalyzer(t, root, bindings)
 	}
-	t.Run("bindings", func(t *testing.T) {
-		for _, b := range bindings {
-			for _, r := range found[path.Join(b.name, "gpu")] {
-				t.Errorf("false alarm inside a binding: %s: %s", r.place, r.message)
+	ran, known := 0, 0
+	for _, s := range suite {
+		for _, b := range slices.Sorted(maps.Keys(programs[s])) {
+			var problems []string
+			for _, p := range programs[s][b] {
+				ran++
+				problems = append(problems, p.judge("the command", found[p.dir], s.marksPossible())...)
+				if vetted != nil {
+					problems = append(problems, p.judge("the analyzer", vetted[p.dir], false)...)
+					problems = append(problems, p.compare(found[p.dir], vetted[p.dir])...)
+				}
+			}
+			switch expected := slices.Contains(s.known, b) || slices.Contains(s.known, "*"); {
+			case expected && len(problems) > 0:
+				known++
+				t.Logf("known failure: %s/%s under %s", s.group, s.name, b)
+			case expected:
+				t.Errorf("%s/%s passes under %s now: take that out of its ?? line", s.group, s.name, b)
+			case len(problems) > 0:
+				t.Errorf("%s/%s:\n%s", s.group, s.name, strings.Join(problems, "\n"))
 			}
 		}
-	})
+	}
+	for _, b := range bindings {
+		for _, r := range slices.Concat(found[path.Join(b.name, "gpu")], vetted[path.Join(b.name, "gpu")]) {
+			t.Errorf("false alarm inside a binding: %s: %s", r.place, r.message)
+		}
+	}
+	fmt.Printf("%s: %d scenarios, %d programs, %d known failures\n", t.Name(), len(suite), ran, known)
+}
+
+// marksPossible reports whether the scenario says which possible findings it must get.
+func (s *scenario) marksPossible() bool {
+	return slices.ContainsFunc(s.lines, func(line string) bool { return strings.Contains(line, "//?") })
 }
 
 // TestScenariosAreLabelled keeps the suite honest: a fault with no mark, or twins
@@ -95,7 +126,7 @@ func TestScenariosAreLabelled(t *testing.T) {
 	for _, s := range loadScenarios(t) {
 		require.False(t, seen[s.name], "two scenarios are named %s", s.name)
 		seen[s.name] = true
-		faulty, fixed := s.expand("p", "gpu", true), s.expand("p", "gpu", false)
+		faulty, fixed := s.expand("p", "gpu", true, false), s.expand("p", "gpu", false, false)
 		require.Equal(t, s.rules == nil, len(faulty.causes) == 0, "marks of %s", s.name)
 		require.Equal(t, s.rules == nil, maps.Equal(faulty.files, fixed.files), "twins of %s", s.name)
 		for _, c := range faulty.causes {
@@ -174,10 +205,14 @@ const ownBinding = "own"
 // plainBinding is under every scenario, so that a fault of a rule can be told from one of a binding.
 const plainBinding = "binder"
 
-// bindings returns those under which the scenario runs: the plain one, and one that its name picks.
-func (s *scenario) bindings(all []binding) []string {
+// bindings returns those under which the scenario runs. That is all that it can
+// use; or, with -short or padded, the plain one and one that its name picks.
+func (s *scenario) bindings(all []binding, padded bool) []string {
 	text := strings.Join(s.lines, "\n")
 	if !strings.Contains(text, "gpu.") {
+		if padded {
+			return nil
+		}
 		return []string{ownBinding}
 	}
 	var names []string
@@ -187,74 +222,10 @@ func (s *scenario) bindings(all []binding) []string {
 			names = append(names, b.name)
 		}
 	}
-	if s.core || *onlyBindings != "" {
+	if *onlyBindings != "" || !padded && (s.core || !testing.Short()) {
 		return names
 	}
 	h := fnv.New32a()
 	h.Write([]byte(s.name))
 	return slices.Compact([]string{plainBinding, names[h.Sum32()%uint32(len(names))]})
-}
-
-type report struct{ rule, place, message string }
-
-// analyzeModule returns the findings of each program, by its folder.
-func analyzeModule(t *testing.T, root string) map[string][]report {
-	t.Helper()
-	root, err := filepath.Abs(root)
-	require.NoError(t, err)
-	root, err = filepath.EvalSymlinks(root)
-	require.NoError(t, err)
-	pkgs, err := packages.Load(&packages.Config{
-		Mode: packages.LoadAllSyntax | packages.NeedModule,
-		Dir:  root,
-		Env:  append(os.Environ(), "GOWORK=off", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=1"),
-	}, "./...")
-	require.NoError(t, err)
-	require.Zero(t, packages.PrintErrors(pkgs), "the scenarios must compile")
-	graph, err := checker.Analyze([]*analysis.Analyzer{analyzer.Analyzer}, pkgs, nil)
-	require.NoError(t, err)
-	found := map[string][]report{}
-	for _, action := range graph.Roots {
-		dir := path.Join(strings.Split(action.Package.PkgPath, "/")[1:3]...)
-		if action.Err != nil {
-			found[dir] = append(found[dir], report{place: action.Package.PkgPath, message: action.Err.Error()})
-		}
-		for _, d := range action.Diagnostics {
-			pos := action.Package.Fset.Position(d.Pos)
-			file := filepath.ToSlash(strings.TrimPrefix(pos.Filename, root+string(filepath.Separator)))
-			found[dir] = append(found[dir], report{d.Category, fmt.Sprintf("%s:%d", file, pos.Line), d.Message})
-		}
-	}
-	return found
-}
-
-// judge compares the findings with the marks.
-func (p program) judge(reports []report) (problems []string) {
-	short := func(place string) string { return strings.TrimPrefix(place, p.dir+"/") }
-	labels := slices.Sorted(maps.Keys(p.causes))
-	hit := map[string]bool{}
-	for _, r := range reports {
-		i := slices.IndexFunc(labels, func(label string) bool {
-			c := p.causes[label]
-			return !hit[label] && slices.Contains(c.rules, r.rule) && slices.Contains(c.places, r.place)
-		})
-		if i < 0 {
-			problems = append(problems, fmt.Sprintf("unexpected at %s: %s", short(r.place), r.message))
-			continue
-		}
-		hit[labels[i]] = true
-		if !strings.HasSuffix(r.message, " ["+r.rule+"]") || strings.Contains(r.message, "\n") {
-			problems = append(problems, fmt.Sprintf("not one line that ends in its rule: %q", r.message))
-		}
-	}
-	for _, label := range labels {
-		if c := p.causes[label]; !hit[label] {
-			places := make([]string, len(c.places))
-			for i, place := range c.places {
-				places[i] = short(place)
-			}
-			problems = append(problems, fmt.Sprintf("missed %s at %s", strings.Join(c.rules, "|"), strings.Join(places, " or ")))
-		}
-	}
-	return problems
 }
