@@ -130,7 +130,7 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 		Selections: make(map[*ast.SelectorExpr]*types.Selection, size/110),
 	}
 	pkg, _ := config(j.pkg, apis, j.view.sizes, errs.typeError).Check(j.path, l.fset, files, info)
-	out.problems = errs.finish(info)
+	out.problems = errs.finish(pkg, info)
 	out.relies = reliances(l.fset, pkg, info, j.view)
 
 	var deps []*checker.Unit

@@ -58,13 +58,14 @@ func (e *errorLog) typeError(err error) {
 }
 
 // finish returns the problems, once the package has been checked.
-func (e *errorLog) finish(info *types.Info) []Problem {
+func (e *errorLog) finish(pkg *types.Package, info *types.Info) []Problem {
 	excused, walked := map[token.Pos]bool{}, map[*ast.File]bool{}
 	for _, te := range e.typed {
 		file := e.files[e.fset.File(te.Pos)]
 		if file != nil && !walked[file] {
 			walked[file] = true
 			excuseCgo(file, info, excused)
+			excusePromotedKeys(file, pkg, info, excused)
 		}
 		if !e.broken[file] && !excused[te.Pos] {
 			e.report(file, te)
@@ -93,6 +94,27 @@ func excuseCgo(file *ast.File, info *types.Info, excused map[token.Pos]bool) {
 			}
 			// A field of a type that is defined as a C struct.
 			excused[sel.Sel.Pos()] = typ.Underlying() == types.Typ[types.Invalid]
+		}
+	}
+}
+
+// excusePromotedKeys notes the keys of struct literals that name a promoted
+// field. Go allows them from 1.27 on, and lowering reads them with any go/types.
+func excusePromotedKeys(file *ast.File, pkg *types.Package, info *types.Info, excused map[token.Pos]bool) {
+	for n := range ast.Preorder(file) {
+		lit, ok := n.(*ast.CompositeLit)
+		if !ok || info.TypeOf(lit) == nil {
+			continue
+		}
+		for _, elt := range lit.Elts {
+			if kv, ok := elt.(*ast.KeyValueExpr); ok {
+				if key, ok := kv.Key.(*ast.Ident); ok {
+					obj, path, _ := types.LookupFieldOrMethod(info.TypeOf(lit), false, pkg, key.Name)
+					if _, isField := obj.(*types.Var); isField && len(path) > 1 {
+						excused[key.Pos()] = true
+					}
+				}
+			}
 		}
 	}
 }

@@ -100,10 +100,10 @@ func (l *lowerer) callByName(at token, callee operand, args []operand) operand {
 			args[0].typeName = callee.typeName
 		}
 		return args[0]
+	case name == "memset" && len(args) == 3 && isZero(args[1].value()) && strings.HasPrefix(args[2].text, "sizeof") && isAddress(args[0].value()):
+		l.emit(ir.Expr(ir.Store, args[0].value(), ir.Int(0)))
 	default:
-		for _, s := range clobber(values(args)) {
-			l.emit(s)
-		}
+		return l.callUnread(at, callee, args)
 	}
 	return valueOf(unknown())
 }
@@ -118,6 +118,8 @@ func clobber(args []*ir.Node) []*ir.Node {
 	}
 	return stores
 }
+
+func isZero(n *ir.Node) bool { return n.Op == ir.Const && n.Int == 0 }
 
 func isAddress(n *ir.Node) bool {
 	return n.Op == ir.Local || n.Op == ir.Global || n.Op == ir.Field || n.Op == ir.Index
@@ -149,44 +151,6 @@ func (l *lowerer) emitCall(at token, callee *ir.Node, args []*ir.Node, text stri
 	call.Str = text
 	l.emit(call)
 	return x
-}
-
-func (l *lowerer) callCUDA(at token, name string, args []operand) operand {
-	c, _ := cudaapi.Lookup(name)
-	if l.pre != nil && l.pre.macros["CUDA_API_PER_THREAD_DEFAULT_STREAM"] != nil && !c.PerThread && (c.Arg(cudaapi.Stream) >= 0 || c.Op == cudaapi.Legacy) {
-		name += "_ptsz"
-	}
-	nodes, text := withDefaults(name, values(args)), firstText(args)
-	if i := strings.IndexAny(c.Roles, "sxge"); i >= 0 && i < len(args) {
-		text = args[i].text
-	}
-	return l.emitCall(at, ir.Named(ir.Proc, name), nodes, text, true)
-}
-
-// withDefaults adds the arguments that C++ may leave out. All of them are zero.
-func withDefaults(name string, args []*ir.Node) []*ir.Node {
-	for c, _ := cudaapi.Lookup(name); len(args) < len(c.Roles); {
-		args = append(args, ir.Int(0))
-	}
-	return args
-}
-
-// launch lowers <<<grid, block, shared, stream>>>(arguments).
-func (l *lowerer) launch(at token) operand {
-	config := l.arguments()
-	if l.peek().text != "(" {
-		l.unexpected()
-	}
-	l.arguments()
-	args := make([]operand, 5, 6)
-	for i := range args {
-		args[i] = valueOf(unknown())
-	}
-	if len(config) > 3 {
-		args = append(args, config[3])
-	}
-	l.callCUDA(at, "cudaLaunchKernel", args)
-	return valueOf(unknown())
 }
 
 // callFunction calls a function that was read; this is nil unless it is a method.

@@ -37,6 +37,7 @@ type Result struct {
 	Funcs     []*ir.Func
 	Constants map[string]int64  // enumerators and integer macros
 	Aliases   map[string]string // object macros that rename a function
+	Defined   map[string]bool   // the functions that have a body, whether or not they are in Funcs
 	Gaps      []Gap
 }
 
@@ -53,6 +54,8 @@ const (
 	maxIncludeDepth = 40      // of #include
 	maxLabels       = 1000    // labels and cases in one function
 	maxLookahead    = 64      // tokens in a template's argument list
+	maxElements     = 256     // in an initializer whose value is kept
+	maxCondition    = 60      // bytes of a condition's text
 	baseBudget      = 1 << 19 // tokens that macros and repeated includes may add to a file
 	budgetPerToken  = 16      // and this many more for each token of its source
 	smallFunc       = 80      // nodes in a function that is kept only for its values
@@ -68,6 +71,7 @@ type reader struct {
 	methods map[string][]*function // by name, without the class
 	globals map[string]*variable   // those with external linkage
 	classes map[string]*class
+	layouts map[string]*class // the classes, also by the names that typedefs give them
 	arrays  map[string]bool   // for each field's name, whether it is an array
 	procs   map[string]string // the CUDA entry point that a global or a field holds
 }
@@ -84,12 +88,13 @@ func Read(files []File, cfg Config) (res Result) {
 	}()
 	r := &reader{
 		cfg:     cfg,
-		res:     Result{Constants: map[string]int64{}, Aliases: map[string]string{}},
+		res:     Result{Constants: map[string]int64{}, Aliases: map[string]string{}, Defined: map[string]bool{}},
 		sources: map[string]*source{},
 		funcs:   map[string][]*function{},
 		methods: map[string][]*function{},
 		globals: map[string]*variable{},
 		classes: map[string]*class{},
+		layouts: map[string]*class{},
 		arrays:  map[string]bool{},
 		procs:   map[string]string{},
 	}

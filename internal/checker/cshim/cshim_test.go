@@ -26,7 +26,10 @@ func read(t *testing.T, cfg cshim.Config, files ...cshim.File) (cshim.Result, ma
 	return res, bodies
 }
 
-const query = "v1 = @cudaStreamQuery(v0)"
+const (
+	query     = "v1 = @cudaStreamQuery(v0)"
+	hipLaunch = "v2 = @hipLaunchKernel(?, ?, ?, [0: new(v1)], ?, v0)"
+)
 
 // Each source defines f; want is its body, or "" if f must be left out.
 var lowerings = []struct{ name, source, want string }{
@@ -36,8 +39,35 @@ var lowerings = []struct{ name, source, want string }{
 	{"enum and macro", "enum { A, B };\n#define M (B << 1)\nvoid f(S s) { hipStreamBeginCapture(s, (enum mode)M); }", "v1 = @hipStreamBeginCapture(v0, 2)"},
 	{"static that never changes", `static int m = 2; void f(S s) { cudaStreamBeginCapture(s, m); }`, "v1 = @cudaStreamBeginCapture(v0, 2)"},
 	{"static that changes", `static int m = 2; void g(int x) { m = x; } void f(S s) { cudaStreamBeginCapture(s, m); }`, "v1 = @cudaStreamBeginCapture(v0, m)"},
-	{"launch", `void f(S s) { ns::k<A<float>><<<dim3(1, 2), 32, 0, s>>>(1, 2); }`, "v1 = @cudaLaunchKernel(?, ?, ?, ?, ?, v0)"},
-	{"launch with no stream", `void f() { k<<<1, 2>>>(); }`, "v0 = @cudaLaunchKernel(?, ?, ?, ?, ?, 0)"},
+	{"launch", `void f(S s) { ns::k<A<float>><<<dim3(1, 2), 32, 0, s>>>(1, &s); }`, "v1 = @cudaLaunchKernel(?, ?, ?, [0: new(1), 1: new(&v0)], ?, v0)"},
+	{"launch with no stream", `void f() { k<<<1, 2>>>(); }`, "v0 = @cudaLaunchKernel(?, ?, ?, [], ?, 0)"},
+	{"HIP's launch", `void f(S s, T p) { hipLaunchKernelGGL(HIP_KERNEL_NAME(k<float, 3>), dim3(1), 32, 0, s, p); }`, hipLaunch},
+	{"HIP's launch of a bare template", `void f(S s, T p) { hipLaunchKernelGGL(ns::k<A<int, 2>, 3>, 1, 32, 0, s, p); }`, hipLaunch},
+	{"HIP's launch with its macro defined", "#define HIP_KERNEL_NAME(...) __VA_ARGS__\nvoid f(S s, T p) { hipLaunchKernelGGL(HIP_KERNEL_NAME(k<T, 3>), 1, 32, 0, s, p); }", hipLaunch},
+	{"HIP's extended launch", `void f(S s, T p) { hipExtLaunchKernelGGL((k<T, 3>), 1, 32, 0, s, start, stop, 0, p); }`, hipLaunch},
+	{"launch by a configuration", `void f(S s) { cudaLaunchConfig_t c = {}; c.stream = s; cudaLaunchKernelEx(&c, k<int, 2>, s, 1); }`,
+		"v1 = 0; (v1).C.stream = v0; v2 = @cudaLaunchKernelExC(&v1, ?, [0: new(v0), 1: new(1)])"},
+	{"designated configuration", `void f(S s) { CUlaunchConfig c = {.attrs[0].id = 1, .hStream = s}; cuLaunchKernelEx(&c, k, 0, 0); }`,
+		"v1 = {?:C.attrs, v0:C.hStream}; v2 = @cuLaunchKernelEx(&v1, ?, 0, 0)"},
+	{"configuration in order", `void f(S s) { cudaLaunchConfig_t c{grid, {1, 2}, 0, s}; cudaLaunchKernelExC(&c, k, 0); }`,
+		"v1 = {?:C.gridDim, ?:C.blockDim, 0:C.dynamicSmemBytes, v0:C.stream}; v2 = @cudaLaunchKernelExC(&v1, ?, 0)"},
+	{"cleared configuration", `void f() { cudaLaunchConfig_t c; memset(&c, 0, sizeof(c)); cudaLaunchKernelExC(&c, k, 0); }`, "v0 = ?; v0 = 0; v1 = @cudaLaunchKernelExC(&v0, ?, 0)"},
+	{"compound literals", `void f(S s) { cudaLaunchKernelExC(&(cudaLaunchConfig_t){.stream = s}, k, (void *[]){&s}); }`,
+		"v1 = {v0:C.stream}; v2 = @cudaLaunchKernelExC(&v1, ?, [0: &v0])"},
+	{"array of parameters", `void f(T a, int n) { void *args[] = {&a, (void *)&n}; cudaLaunchKernel(k, 1, 1, args); }`,
+		"v2 = *[0: &v0, 1: &v1]; v3 = @cudaLaunchKernel(?, 1, 1, &v2, 0, 0)"},
+	{"own struct in order", `typedef struct { int n; S s; } job; void f(S s) { job j = {1, s}; cudaStreamQuery(j.s); }`, "v1 = {1:C.n, v0:C.s}; v2 = @cudaStreamQuery((v1).C.s)"},
+	{"braces left out", `struct job { int n[2]; S s; }; void f(S s) { job j = {1, 2}; cudaStreamQuery(j.s); }`, "v1 = ?; v2 = @cudaStreamQuery((v1).C.s)"},
+	{"member without a name", `struct job { union { int n; }; S s; }; void f() { job j = {1}; cudaStreamQuery(j.s); }`, "v0 = ?; v1 = @cudaStreamQuery((v0).C.s)"},
+	{"braced scalar", `void f(S s) { S t{s}; cudaStreamQuery(t); }`, "v1 = v0; v2 = @cudaStreamQuery(v1)"},
+	{"locals and the heap", `void f() { int n, a[4]; int *m = malloc(4), *o = new int; k<<<1, 1>>>(&n, a, m, o); }`,
+		"v0 = ?; v1 = ?; v2 = ?; v3 = v2; v5 = @cudaLaunchKernel(?, ?, ?, [0: new(&v0), 1: new(&v4), 2: new(v1), 3: new(v3)], ?, 0)"},
+	{"pointer named as another struct's array", `struct a { char buf[4]; }; typedef struct { char *buf; } b; void f(b x) { cudaFree(x.buf); }`, "v1 = @cudaFree((v0).C.buf)"},
+	{"closed library", `int gemm(float *, void *); int f(float *p, void *s) { return gemm(p, s); }`, "v3 = gemm(v0, v1); v2 = v3; return"},
+	{"undeclared library", `void f(ctx *c) { lib::gemm(c->queue); gemm(cudaStreamPerThread); }`, "v1 = gemm((*v0).C.queue); v2 = gemm(2)"},
+	{"library without a stream", `void f(float *p, size_t n) { scale(p, n, 0); }`, ""},
+	{"known libraries", `void f(S s) { printf("%p", s); nvtxNameCudaStreamA(s, "a"); LOG(s); std::swap(s, s); cudaStreamQuery(s); }`, query},
+	{"NCCL", `void f(S s) { ncclSend(0, 0, 0, 0, 0, s); }`, "v1 = @ncclSend(0, 0, 0, 0, 0, v0)"},
 	{"per-thread default stream", "#define CUDA_API_PER_THREAD_DEFAULT_STREAM\nvoid f() { cudaStreamQuery(0); }", "v0 = @cudaStreamQuery_ptsz(0)"},
 	{"kernel", `__global__ void f(S s) { cudaStreamQuery(s); }`, ""},
 	{"arithmetic", `int f(int a) { int b = a * 3; for (int i = 0; i < a; i++) b ^= i; return b * b; }`, ""},
@@ -107,6 +137,23 @@ func TestSignatureAndPositions(t *testing.T) {
 	assert.Equal(t, "a", f.Body.Kids[0].Str)
 	f.Body = nil
 	assert.Equal(t, ir.Func{Name: "p.f", Short: "f", Pos: ir.Pos{File: 7, Line: 13, Col: 15}, Params: []string{"a", "b"}, Results: 1, Locals: 4, Flags: ir.Foreign}, f)
+}
+
+func TestBranchesHaveTheirPlaceAndText(t *testing.T) {
+	res, _ := read(t, cshim.Config{}, file("a.c", `void f(S s, int n) {
+	if (n > 1 && !ready) cudaFree(0);
+	n ? cudaFree(0) : 0;
+	switch (n) { case 2: cudaFree(0); }
+	do cudaFree(0); while (n--);
+	if (`+strings.Repeat("n + ", 30)+`n) cudaFree(0);
+}`))
+	var got []string
+	res.Funcs[0].Body.Walk(func(n *ir.Node) {
+		if n.Op == ir.If {
+			got = append(got, fmt.Sprint(n.Pos.Line, " ", n.Str))
+		}
+	})
+	assert.Equal(t, []string{"2 n > 1", "2 n > 1 && !ready", "3 n", "4 n == 2", "5 n--", "6 " + strings.Repeat("n + ", 14) + "n +..."}, got)
 }
 
 func TestLinking(t *testing.T) {

@@ -35,6 +35,10 @@ func newUnit(r *reader, name string) *unit {
 type class struct {
 	name   string
 	fields map[string]declarator
+	order  []string // of the fields
+	// irregular is set if an initializer does not simply go by order: the class
+	// has a base, or a member without a name.
+	irregular bool
 }
 
 // variable is a global, a local or a parameter.
@@ -161,14 +165,18 @@ func (u *unit) tagged(start, tag, open, end int, in *class, depth int) int {
 		}
 	}
 	u.types[name] = true
+	var c *class
 	if u.text(tag) == "enum" {
 		u.enumerators(open)
 	} else {
-		c := u.classes[name]
-		if c == nil || name == "" {
+		if c = u.classes[name]; c == nil || name == "" {
 			c = &class{name: name, fields: map[string]declarator{}}
 			u.classes[name] = c
 		}
+		if name != "" {
+			u.layouts[name] = c
+		}
+		c.irregular = c.irregular || u.find(tag, open, ":") < open
 		u.declarations(open+1, u.match[open], c, depth+1)
 	}
 	stop := u.find(u.after(open), end, ";")
@@ -179,6 +187,12 @@ func (u *unit) tagged(start, tag, open, end int, in *class, depth int) int {
 	}
 	for i := range list {
 		list[i].typeName, list[i].storage = name, shared
+		if c != nil && shared.typedef && list[i].name != "" {
+			u.layouts[list[i].name] = c
+		}
+	}
+	if in != nil && c != nil && name == "" && list[0].name == "" {
+		in.irregular = true
 	}
 	u.variables(list, in)
 	return stop + 1
@@ -205,8 +219,14 @@ func (u *unit) variables(list []declarator, in *class) {
 		case d.name == "":
 		case d.typedef:
 			u.types[d.name] = true
+			if c := u.layouts[d.typeName]; c != nil {
+				u.layouts[d.name] = c
+			}
 		case d.parens > 0 && u.text(d.parens) == "(": // a prototype
 		case in != nil && !d.static:
+			if in.fields[d.name].name == "" {
+				in.order = append(in.order, d.name)
+			}
 			in.fields[d.name] = d
 			u.arrays[d.name] = u.arrays[d.name] || d.array
 		default:
@@ -286,7 +306,7 @@ func (u *unit) initializeGlobals() {
 		}
 		l := newLowerer(u, &u.stream, nil)
 		l.try(v.init, v.end, func() {
-			x := l.assignment()
+			x := l.initializer(v.declarator)
 			if l.assign(v.addr, x); x.node != nil && x.node.Op == ir.Const {
 				v.initial = x.node
 			}

@@ -144,7 +144,7 @@ func (l *lowerer) assignment() operand {
 		return x
 	}
 	l.pos++
-	y := l.assignment()
+	y := l.initializer(declarator{typeName: x.typeName})
 	if x.addr == nil {
 		return y
 	}
@@ -159,10 +159,12 @@ func (l *lowerer) assignment() operand {
 }
 
 func (l *lowerer) conditional() operand {
+	start := l.pos
 	x := l.binary(1)
 	if !l.accept("?") {
 		return x
 	}
+	cond := condition{x.value(), start, l.pos - 1}
 	a, b := x, x
 	then := l.block(func() {
 		if l.peek().text != ":" {
@@ -171,13 +173,13 @@ func (l *lowerer) conditional() operand {
 	})
 	l.expect(":")
 	otherwise := l.block(func() { b = l.assignment() })
-	return l.either(x.value(), then, a, otherwise, b)
+	return l.either(cond, then, a, otherwise, b)
 }
 
 // either is a, after then, if cond holds; and b, after otherwise, if not.
-func (l *lowerer) either(cond, then *ir.Node, a operand, otherwise *ir.Node, b operand) operand {
-	if cond.Op == ir.Const {
-		if cond.Int == 0 {
+func (l *lowerer) either(cond condition, then *ir.Node, a operand, otherwise *ir.Node, b operand) operand {
+	if cond.value.Op == ir.Const {
+		if cond.value.Int == 0 {
 			then, a = otherwise, b
 		}
 		l.emit(then)
@@ -186,7 +188,7 @@ func (l *lowerer) either(cond, then *ir.Node, a operand, otherwise *ir.Node, b o
 	t := l.temp()
 	then.Kids = append(then.Kids, ir.Expr(ir.Store, t, a.value()))
 	otherwise.Kids = append(otherwise.Kids, ir.Expr(ir.Store, t, b.value()))
-	l.emit(ir.Expr(ir.If, cond, then, otherwise))
+	l.emit(l.branch(l.at(cond.from), cond, then, otherwise))
 	return operand{node: load(t), proc: a.proc}
 }
 
@@ -197,6 +199,7 @@ var precedence = map[string]int{
 
 func (l *lowerer) binary(lowest int) operand {
 	defer func(depth int) { l.depth = depth }(l.depth)
+	start := l.pos
 	x := l.unary()
 	for {
 		op := l.peek().text
@@ -213,11 +216,12 @@ func (l *lowerer) binary(lowest int) operand {
 			continue
 		}
 		var y operand
+		cond := condition{x.value(), start, l.pos - 1}
 		right := l.block(func() { y = valueOf(truth(l.binary(level + 1).value())) })
 		if op == "&&" {
-			x = l.either(x.value(), right, y, ir.Expr(ir.Block), valueOf(ir.Int(0)))
+			x = l.either(cond, right, y, ir.Expr(ir.Block), valueOf(ir.Int(0)))
 		} else {
-			x = l.either(x.value(), ir.Expr(ir.Block), valueOf(ir.Int(1)), right, y)
+			x = l.either(cond, ir.Expr(ir.Block), valueOf(ir.Int(1)), right, y)
 		}
 	}
 }
@@ -245,10 +249,10 @@ func (l *lowerer) unary() operand {
 		return operand{addr: x.value(), typeName: x.typeName, proc: x.proc, variable: x.variable}
 	case "&":
 		x := l.unary()
-		if x.addr == nil {
+		if x.addr == nil && x.node.Op != ir.Struct {
 			return x
 		}
-		return operand{node: x.addr, typeName: x.typeName, variable: x.variable}
+		return operand{node: l.address(x), typeName: x.typeName, variable: x.variable}
 	case "sizeof", "alignof", "_Alignof", "offsetof":
 		if l.peek().text == "(" {
 			l.pos = l.after(l.pos)
@@ -266,7 +270,10 @@ func (l *lowerer) unary() operand {
 		return valueOf(unknown())
 	case "(":
 		if name, ok := l.cast(l.pos - 1); ok {
-			l.pos = l.after(l.pos - 1)
+			open := l.pos - 1
+			if l.pos = l.after(open); l.peek().text == "{" { // a compound literal
+				return l.postfix(l.initializerList(declarator{typeName: name, array: l.text(l.pos-2) == "]"}))
+			}
 			x := l.unary()
 			x.typeName = name
 			return x

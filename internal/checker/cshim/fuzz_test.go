@@ -22,7 +22,7 @@ func FuzzRead(f *testing.F) {
 }
 
 var operandCounts = map[ir.Op]int{
-	ir.Load: 1, ir.Field: 1, ir.Member: 1, ir.Not: 1, ir.Defer: 1,
+	ir.Load: 1, ir.Field: 1, ir.Member: 1, ir.Not: 1, ir.New: 1, ir.Defer: 1,
 	ir.Index: 2, ir.Eq: 2, ir.Less: 2, ir.Add: 2, ir.Store: 2, ir.If: 3, ir.Call: 3, ir.Loop: 4,
 }
 
@@ -45,7 +45,7 @@ func checkWellFormed(t *testing.T, res cshim.Result) {
 		open := map[int64]int{}
 		var check func(n *ir.Node)
 		check = func(n *ir.Node) {
-			if problem := malformed(n, f, funcs); problem != "" || n.Op == ir.Jump && (n.Int == 0 || open[n.Int] == 0) {
+			if problem := malformed(n, f, funcs, res); problem != "" || n.Op == ir.Jump && (n.Int == 0 || open[n.Int] == 0) {
 				t.Fatalf("%s: bad node %v: %s", f.Name, n, problem)
 			}
 			if n.Op == ir.Block {
@@ -60,7 +60,7 @@ func checkWellFormed(t *testing.T, res cshim.Result) {
 	}
 }
 
-func malformed(n *ir.Node, f *ir.Func, funcs map[string]*ir.Func) string {
+func malformed(n *ir.Node, f *ir.Func, funcs map[string]*ir.Func, res cshim.Result) string {
 	if want, ok := operandCounts[n.Op]; ok && len(n.Kids) != want {
 		return "wrong number of operands"
 	}
@@ -70,8 +70,8 @@ func malformed(n *ir.Node, f *ir.Func, funcs map[string]*ir.Func) string {
 			return "no such local"
 		}
 	case ir.FuncRef:
-		if funcs[n.Str] == nil && !strings.HasPrefix(n.Str, "(*sync.Mutex).") {
-			return "no such function"
+		if funcs[n.Str] == nil && res.Defined[n.Str] {
+			return "the function was dropped"
 		}
 	case ir.Proc:
 		if _, ok := cudaapi.Lookup(n.Str); !ok {

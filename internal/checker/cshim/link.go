@@ -47,6 +47,7 @@ func (r *reader) link() []*function {
 			short = f.class.name + "::" + f.name
 			r.methods[f.name] = append(r.methods[f.name], f)
 		} else {
+			r.res.Defined[f.name] = true
 			f.unit.ownFuncs[f.name] = append(f.unit.ownFuncs[f.name], f)
 			if !f.static {
 				r.funcs[f.name] = append(r.funcs[f.name], f)

@@ -62,18 +62,21 @@ func (l *lowerer) local(d declarator) operand {
 	if d.static {
 		v.addr = ir.Named(ir.Global, l.fn.out.Name+"."+d.name+clash+strconv.Itoa(l.locals))
 	}
+	if d.parens > 0 && l.text(d.parens) == "{" && !guardTypes[d.typeName] && !d.ref && len(l.methodsOf(d.typeName, d.typeName)) == 0 {
+		d.init = d.parens // there is no constructor, so T x{...} is T x = {...}
+	}
 	var args []operand
 	switch {
 	case d.init > 0:
 		l.pos = d.init
-		if args = []operand{l.assignment()}; l.pos < l.end {
+		if args = []operand{l.initializer(d)}; l.pos < l.end {
 			l.unexpected()
 		}
 	case d.parens > 0:
 		l.pos = d.parens
 		args = l.arguments()
 	}
-	object := !d.pointer && !d.ref && !d.array && !d.static && d.init == 0 && l.classes[d.typeName] != nil
+	object := !d.pointer && !d.ref && !d.array && !d.static && (d.init == 0 || l.text(d.init) == "{") && l.classes[d.typeName] != nil
 	switch {
 	case guardTypes[d.typeName] && d.parens > 0:
 		for i, mutex := range args {
@@ -84,14 +87,16 @@ func (l *lowerer) local(d declarator) operand {
 			}
 		}
 	case object:
-		l.construct(d.typeName, v.addr, args)
+		if d.init > 0 {
+			l.assign(v.addr, args[0])
+		} else {
+			l.construct(d.typeName, v.addr, args)
+		}
 		if f := overload(l.methodsOf(d.typeName, "~"+d.typeName), 0); f != nil {
 			l.atScopeEnd(ir.NewCall(l.reader.pos(l.here), ir.Named(ir.FuncRef, f.out.Name), []*ir.Node{v.addr}, nil))
 		}
 	case len(args) != 1:
-		if d.parens > 0 && l.text(d.parens) == "{" && len(args) == 0 {
-			l.assign(v.addr, valueOf(ir.Int(0)))
-		} else if !d.static && !d.array && l.classes[d.typeName] == nil {
+		if !d.static && !d.array && l.classes[d.typeName] == nil {
 			l.assign(v.addr, valueOf(unknown()))
 		}
 	case d.ref:

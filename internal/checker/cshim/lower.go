@@ -38,6 +38,7 @@ type target struct {
 
 type switchState struct {
 	value    *ir.Node
+	text     string // of the value
 	dispatch *ir.Node
 	fallback int64
 }

@@ -35,7 +35,7 @@ func (l *lowerer) primary() operand {
 		l.expect(")")
 		return x
 	case t.text == "{":
-		return l.initializerList()
+		return l.initializerList(declarator{})
 	case t.text == "[":
 		return l.lambda()
 	}
@@ -68,7 +68,7 @@ func (l *lowerer) name() operand {
 	} else if list := l.lookupFuncs(name); len(list) > 0 && !l.constantOnly {
 		x.node = ir.Named(ir.FuncRef, list[0].out.Name)
 	} else if l.peek().text == "{" {
-		return l.initializerList()
+		return l.initializerList(declarator{typeName: name})
 	}
 	return x
 }
@@ -108,39 +108,6 @@ func (l *lowerer) lambda() operand {
 	return valueOf(unknown())
 }
 
-// initializerList lowers {...}. It keeps the fields that are named, and zero.
-func (l *lowerer) initializerList() operand {
-	l.pos++
-	named, zero := ir.Expr(ir.Struct), true
-	var items []operand
-	for !l.accept("}") {
-		name := ""
-		if l.peek().text == "." || l.peek().text == "[" && l.text(l.after(l.pos)) == "=" {
-			if l.peek().text == "." && l.text(l.pos+2) == "=" {
-				name = l.text(l.pos + 1)
-			}
-			l.pos = l.find(l.pos, l.end, "=") + 1
-		}
-		x := l.assignment()
-		v := x.value()
-		if name != "" {
-			named.Kids = append(named.Kids, ir.Named(ir.Member, "C."+name, v))
-		}
-		items, zero = append(items, x), zero && v.Op == ir.Const && v.Int == 0
-		if !l.accept(",") && l.peek().text != "}" {
-			l.unexpected()
-		}
-	}
-	l.bindPair(items)
-	switch {
-	case zero:
-		return valueOf(ir.Int(0))
-	case len(named.Kids) == len(items):
-		return valueOf(named)
-	}
-	return valueOf(unknown())
-}
-
 func (l *lowerer) postfix(x operand) operand {
 	defer func(depth int) { l.depth = depth }(l.depth)
 	for start := l.at(l.pos - 1); ; l.nest() {
@@ -153,7 +120,7 @@ func (l *lowerer) postfix(x operand) operand {
 			l.pos++
 			base, i := x.value(), l.expression().value()
 			l.expect("]")
-			if isArray := x.addr != nil && x.node != nil; !isArray && i.Op == ir.Const && i.Int == 0 {
+			if isArray := x.addr != nil && x.node != nil; !isArray && isZero(i) {
 				x = operand{addr: base, typeName: x.typeName}
 			} else {
 				x = operand{addr: ir.Expr(ir.Index, base, i), typeName: x.typeName}
@@ -189,10 +156,11 @@ func (l *lowerer) member(x operand) operand {
 		return valueOf(ir.Named(ir.Member, "C."+t.text, x.node))
 	}
 	y := operand{addr: field(x.addr, t.text)}
-	if c := l.classes[x.typeName]; c != nil {
-		y.typeName = c.fields[t.text].typeName
+	isArray := l.arrays[t.text]
+	if c := l.layouts[x.typeName]; c != nil && c.fields[t.text].name != "" {
+		y.typeName, isArray = c.fields[t.text].typeName, c.fields[t.text].array
 	}
-	if l.arrays[t.text] {
+	if isArray {
 		y.node = y.addr
 	}
 	return y

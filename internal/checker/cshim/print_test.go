@@ -28,6 +28,14 @@ func show(n *ir.Node) string {
 		return k(0) + ":" + n.Str
 	case ir.Struct:
 		return "{" + showAll(n.Kids, ", ") + "}"
+	case ir.New:
+		return "new(" + k(0) + ")"
+	case ir.Slice:
+		var elements []string
+		for i := 2; i < len(n.Kids); i += 2 {
+			elements = append(elements, k(i-1)+": "+k(i))
+		}
+		return "[" + strings.Join(elements, ", ") + "]"
 	case ir.Eq, ir.Less, ir.Add:
 		return "(" + k(0) + map[ir.Op]string{ir.Eq: " == ", ir.Less: " < ", ir.Add: " + "}[n.Op] + k(1) + ")"
 	case ir.Not:

@@ -16,19 +16,19 @@ func (r *reader) prune(all []*function) []*ir.Func {
 		simplify(f.out)
 	}
 	callers, callees := map[*function][]*function{}, map[*function][]*function{}
-	var direct, indirect []*function
+	var direct, indirect []*function // the latter call through a pointer, or into a closed library
 	for _, f := range all {
-		cuda, pointer := f.namesCUDA && len(f.troubles) > 0, false
+		cuda, unseen := f.namesCUDA && len(f.troubles) > 0, false
 		f.out.Body.Walk(func(n *ir.Node) {
 			cuda = cuda || n.Op == ir.Proc
-			pointer = pointer || n.Op == ir.Call && n.Kids[0].Op != ir.FuncRef
+			unseen = unseen || n.Op == ir.Call && (n.Kids[0].Op != ir.FuncRef || n.Int == ir.OutsideWorld)
 			if g := byName[n.Str]; n.Op == ir.FuncRef && g != nil {
 				callers[g], callees[f] = append(callers[g], f), append(callees[f], g)
 			}
 		})
 		if cuda {
 			direct = append(direct, f)
-		} else if pointer {
+		} else if unseen {
 			indirect = append(indirect, f)
 		}
 	}

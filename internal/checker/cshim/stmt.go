@@ -124,8 +124,34 @@ func (l *lowerer) parenthesized() (from, to int) {
 	return l.pos + 1, l.match[l.pos]
 }
 
+// condition is a value that is tested, and the tokens that spell it.
+type condition struct {
+	value    *ir.Node
+	from, to int
+}
+
+// branch returns an If that is written at the token.
+func (l *lowerer) branch(at token, cond condition, then, otherwise *ir.Node) *ir.Node {
+	return &ir.Node{Op: ir.If, Pos: l.reader.pos(at), Str: l.shortText(cond.from, cond.to), Kids: []*ir.Node{cond.value, then, otherwise}}
+}
+
+// shortText spells the tokens in [from, to), or as many as fit in a message.
+func (l *lowerer) shortText(from, to int) string {
+	to = min(to, len(l.toks))
+	from = min(from, to)
+	for i, size := from, 0; i < to; i++ {
+		if size += len(l.text(i)); l.at(i).spaced {
+			size++
+		}
+		if size > maxCondition {
+			return spell(l.toks[from:i]) + "..."
+		}
+	}
+	return spell(l.toks[from:to])
+}
+
 // test lowers the condition in [from, to), with any statement before it.
-func (l *lowerer) test(from, to int) *ir.Node {
+func (l *lowerer) test(from, to int) condition {
 	if semicolon := l.find(from, to, ";"); semicolon < to {
 		l.whole(from, semicolon, func() { l.declarationOrExpression() })
 		from = semicolon + 1
@@ -133,18 +159,18 @@ func (l *lowerer) test(from, to int) *ir.Node {
 	cond := unknown()
 	l.whole(from, to, func() { cond = l.declarationOrExpression().value() })
 	l.pos = to + 1
-	return cond
+	return condition{cond, from, to}
 }
 
 func (l *lowerer) ifStatement() {
 	l.accept("constexpr")
-	at := l.reader.pos(l.here)
+	at := l.here
 	cond := l.test(l.parenthesized())
 	then, otherwise := l.body(), ir.Expr(ir.Block)
 	if l.accept("else") {
 		otherwise = l.body()
 	}
-	l.emit(&ir.Node{Op: ir.If, Pos: at, Kids: []*ir.Node{cond, then, otherwise}})
+	l.emit(l.branch(at, cond, then, otherwise))
 }
 
 func (l *lowerer) loop(keyword string) {
@@ -152,7 +178,7 @@ func (l *lowerer) loop(keyword string) {
 	head, cond, post := ir.Expr(ir.Block), ir.Int(1), ir.Expr(ir.Block)
 	switch keyword {
 	case "while":
-		head = l.block(func() { cond = l.test(l.parenthesized()) })
+		head = l.block(func() { cond = l.test(l.parenthesized()).value })
 	case "for":
 		from, to := l.parenthesized()
 		first := l.find(from, to, ";")
@@ -167,7 +193,7 @@ func (l *lowerer) loop(keyword string) {
 			second := l.find(first+1, to, ";")
 			l.whole(from, first, func() { l.declarationOrExpression() })
 			if second > first+1 {
-				head = l.block(func() { cond = l.test(first+1, second) })
+				head = l.block(func() { cond = l.test(first+1, second).value })
 			}
 			post = l.block(func() { l.whole(second+1, to, func() { l.expression() }) })
 		}
@@ -181,12 +207,13 @@ func (l *lowerer) loop(keyword string) {
 	l.breakTo, l.continueTo = outerBreak, outerContinue
 	loop := &ir.Node{Op: ir.Loop, Pos: at, Kids: []*ir.Node{head, cond, body, post}}
 	if keyword == "do" && l.accept("while") {
-		post.Kids = l.block(func() { cond = l.test(l.parenthesized()) }).Kids
+		var again condition
+		post.Kids = l.block(func() { again = l.test(l.parenthesized()) }).Kids
 		l.accept(";")
-		if cond.Op == ir.Const && cond.Int == 0 {
+		if isZero(again.value) {
 			loop = ir.Expr(ir.Block, body, post)
 		} else {
-			post.Kids = append(post.Kids, ir.Expr(ir.If, cond, ir.Expr(ir.Block), ir.Expr(ir.Block, &ir.Node{Op: ir.Jump, Int: exit.label})))
+			post.Kids = append(post.Kids, l.branch(l.at(again.from), again, ir.Expr(ir.Block), ir.Expr(ir.Block, &ir.Node{Op: ir.Jump, Int: exit.label})))
 		}
 	}
 	l.emit(&ir.Node{Op: ir.Block, Int: exit.label, Kids: []*ir.Node{loop}})
@@ -195,10 +222,10 @@ func (l *lowerer) loop(keyword string) {
 // switchStatement lowers a switch to tests that jump forward to its cases.
 func (l *lowerer) switchStatement() {
 	outerBreak, outerCases := l.breakTo, l.cases
-	value := l.temp()
-	l.emit(ir.Expr(ir.Store, value, l.test(l.parenthesized())))
+	value, subject := l.temp(), l.test(l.parenthesized())
+	l.emit(ir.Expr(ir.Store, value, subject.value))
 	exit := l.newTarget()
-	s := &switchState{value: load(value), dispatch: ir.Expr(ir.Block), fallback: exit.label}
+	s := &switchState{value: load(value), text: l.shortText(subject.from, subject.to), dispatch: ir.Expr(ir.Block), fallback: exit.label}
 	l.breakTo, l.cases = exit, s
 	body := l.block(func() {
 		l.emit(s.dispatch)
@@ -222,8 +249,10 @@ func (l *lowerer) caseLabel(isDefault bool) {
 		if isDefault {
 			s.fallback = to
 		} else {
-			cond := fold("==", s.value, l.evaluate(l.toks[min(l.pos, colon):colon]))
-			s.dispatch.Kids = append(s.dispatch.Kids, ir.Expr(ir.If, cond, ir.Expr(ir.Block, &ir.Node{Op: ir.Jump, Int: to}), ir.Expr(ir.Block)))
+			cond := condition{fold("==", s.value, l.evaluate(l.toks[min(l.pos, colon):colon])), l.pos, colon}
+			test := l.branch(l.here, cond, ir.Expr(ir.Block, &ir.Node{Op: ir.Jump, Int: to}), ir.Expr(ir.Block))
+			test.Str = s.text + " == " + test.Str
+			s.dispatch.Kids = append(s.dispatch.Kids, test)
 		}
 		l.land(to)
 	}

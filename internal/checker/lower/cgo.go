@@ -111,6 +111,10 @@ func (f *function) cFunc(name string, pos token.Pos) *ir.Node {
 	} else if isSymbol(name) {
 		f.addBinding(pos, "C."+name, "cgo", name)
 		return ir.Named(ir.Proc, name)
+	} else if f.c.defined[name] {
+		// It was read, and does nothing that matters. Under its full name it would
+		// be taken for a function of a closed library, which has no body either.
+		return ir.Named(ir.FuncRef, "C:"+name)
 	}
 	return ir.Named(ir.FuncRef, f.c.prefix+name)
 }

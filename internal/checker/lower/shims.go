@@ -22,6 +22,7 @@ type cSide struct {
 	prefix    string
 	funcs     map[string]*ir.Func
 	shims     []*ir.Func
+	defined   map[string]bool // the functions that have a body, shims or not
 	aliases   map[string]string
 	enums     map[string]int64
 	globals   map[string]bool
@@ -76,7 +77,7 @@ func (l *lowerer) readC() {
 			return cshim.File{}, false
 		},
 	})
-	c.aliases, c.enums = result.Aliases, result.Constants
+	c.aliases, c.enums, c.defined = result.Aliases, result.Constants, result.Defined
 	c.funcs, c.globals = map[string]*ir.Func{}, map[string]bool{}
 	for _, fn := range result.Funcs {
 		c.funcs[fn.Name] = fn
@@ -208,9 +209,16 @@ func (l *lowerer) surveyCUses() {
 				}
 			case *ast.Field:
 				l.noteCType(n.Type, n.Names)
+			case *ast.AssignStmt:
+				for i, value := range n.Rhs[:min(len(n.Rhs), len(n.Lhs))] {
+					l.noteCValue(n.Lhs[i], value)
+				}
 			case *ast.ValueSpec:
 				l.noteCType(n.Type, n.Names)
 				for i, id := range n.Names {
+					if i < len(n.Values) {
+						l.noteCValue(id, n.Values[i])
+					}
 					if k, ok := l.Info.Defs[id].(*types.Const); ok && k.Val().Kind() == constant.Unknown && i < len(n.Values) {
 						c.constants[k] = n.Values[i]
 					}
@@ -230,6 +238,14 @@ func (l *lowerer) noteCType(typ ast.Expr, vars []*ast.Ident) {
 	}
 }
 
+// noteCValue notes a variable that is given a literal of a C struct.
+func (l *lowerer) noteCValue(variable, value ast.Expr) {
+	id, _ := variable.(*ast.Ident)
+	if lit, ok := ast.Unparen(value).(*ast.CompositeLit); ok && id != nil && l.isCLiteral(lit) {
+		l.c.values[l.Info.ObjectOf(id)] = true
+	}
+}
+
 // exportConstants gives importers the values of Go constants that come from C.
 func (l *lowerer) exportConstants() {
 	f := &function{lowerer: l}
@@ -245,7 +261,7 @@ func (l *lowerer) exportConstants() {
 
 var (
 	typedefName = regexp.MustCompile(`(?:typedef\b[^;{}()]*[\s*]|\}\s*)(\w+)\s*;`)
-	cTypeName   = regexp.MustCompile(`^(u?(char|short|int|long|longlong)|schar|float|double|bool|_Bool|\w+_t|(struct|enum|union)_\w+|CU[a-z]\w*|(cuda|hip)\w+(Mode|Kind|Status))$`)
+	cTypeName   = regexp.MustCompile(`^(u?(char|short|int|long|longlong)|schar|float|double|bool|_Bool|\w+_t|(struct|enum|union)_\w+|CU[a-z]\w*|(cuda|hip)\w+(Mode|Kind|Status)|(cu|hip)fft(Handle|Type|Result))$`)
 )
 
 func (c *cSide) noteTypedefs(text []byte) {
