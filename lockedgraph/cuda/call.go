@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"math"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -53,6 +54,18 @@ func refSlice[T any](f *frame, s []T) uintptr {
 		return 0
 	}
 	return f.ref(unsafe.Pointer(&s[0]))
+}
+
+// cInt passes the nearest value that a C int can hold.
+func cInt(v int) uintptr { return uintptr(min(max(v, math.MinInt32), math.MaxInt32)) }
+
+// goString copies a C string.
+func goString(p unsafe.Pointer) string {
+	n := 0
+	for p != nil && *(*byte)(unsafe.Add(p, n)) != 0 {
+		n++
+	}
+	return string(unsafe.Slice((*byte)(p), n))
 }
 
 func (f *frame) cString(s string) uintptr { return refSlice(f, append([]byte(s), 0)) }

@@ -119,6 +119,13 @@ func (d *device) Info() driver.Info {
 	return driver.Info{Ordinal: d.ordinal}
 }
 
+func (d *device) PrimaryContext() uintptr {
+	if s := d.session.Load(); s != nil {
+		return s.context
+	}
+	return 0
+}
+
 func (d *device) MakeCurrent() (uintptr, error) {
 	s := d.session.Load()
 	if s == nil {

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -23,24 +24,33 @@ func (d *device) addNode(f *frame, sym symbol, graph uintptr, deps []uintptr, re
 	return d.create(f, sym, append([]uintptr{graph, refSlice(f, deps), uintptr(len(deps))}, rest...)...)
 }
 
-func (d *device) context() uintptr {
-	if s := d.session.Load(); s != nil {
-		return s.context
-	}
-	return 0
-}
-
 func (d *device) GraphAddEmptyNode(graph uintptr, deps []uintptr) (uintptr, error) {
 	return d.addNode(newFrame(), cuGraphAddEmptyNode, graph, deps)
 }
 
 func (d *device) GraphAddKernelNode(graph uintptr, deps []uintptr, k driver.Kernel) (uintptr, error) {
-	if err := signatures.check(cuGraphAddKernelNode, k); err != nil {
+	return d.GraphAddKernelNodeEx(graph, deps, k.Ex())
+}
+
+func (d *device) GraphAddKernelNodeEx(graph uintptr, deps []uintptr, k driver.KernelEx) (uintptr, error) {
+	if err := signatures.checkEx(cuGraphAddKernelNode, k); err != nil {
+		return 0, err
+	}
+	if err := checkCluster(cuGraphAddKernelNode, k); err != nil {
 		return 0, err
 	}
 	f := newFrame()
-	p := &kernelNodeParams{function: k.Func, grid: extent(k.Grid), block: extent(k.Block), sharedMem: k.SharedMem, params: f.kernelParams(k.Args)}
-	return d.addNode(f, cuGraphAddKernelNode, graph, deps, f.ref(unsafe.Pointer(p)))
+	node, err := d.addNode(f, cuGraphAddKernelNode, graph, deps, f.kernelNode(k))
+	if err != nil || k.Cluster == (driver.Dim3{}) {
+		return node, err
+	}
+	f = newFrame()
+	defer f.free()
+	value := &attributeValue{cluster: extent(k.Cluster)}
+	if err := d.run(f, cuGraphKernelNodeSetAttribute, noStream, node, attributeCluster, f.ref(unsafe.Pointer(value))); err != nil {
+		return 0, errors.Join(err, d.call(cuGraphDestroyNode, node))
+	}
+	return node, nil
 }
 
 func (d *device) GraphAddMemcpyNode(graph uintptr, deps []uintptr, c driver.Copy) (uintptr, error) {
@@ -55,7 +65,7 @@ func (d *device) GraphAddMemcpyNode(graph uintptr, deps []uintptr, c driver.Copy
 		return memcpySide{memoryType: memoryTypeDevice, device: addr}
 	}
 	p := &memcpy3D{src: side(c.SrcHost, c.Src), dst: side(c.DstHost, c.Dst), width: uintptr(c.Size), height: 1, depth: 1}
-	return d.addNode(f, cuGraphAddMemcpyNode, graph, deps, f.ref(unsafe.Pointer(p)), d.context())
+	return d.addNode(f, cuGraphAddMemcpyNode, graph, deps, f.ref(unsafe.Pointer(p)), d.PrimaryContext())
 }
 
 func (d *device) GraphAddMemsetNode(graph uintptr, deps []uintptr, dst uintptr, value byte, size int) (uintptr, error) {
@@ -64,7 +74,7 @@ func (d *device) GraphAddMemsetNode(graph uintptr, deps []uintptr, dst uintptr, 
 	}
 	f := newFrame()
 	p := &memsetNodeParams{dst: dst, value: uint32(value), elementSize: 1, width: uintptr(size), height: 1}
-	return d.addNode(f, cuGraphAddMemsetNode, graph, deps, f.ref(unsafe.Pointer(p)), d.context())
+	return d.addNode(f, cuGraphAddMemsetNode, graph, deps, f.ref(unsafe.Pointer(p)), d.PrimaryContext())
 }
 
 func (d *device) GraphAddChildGraphNode(graph uintptr, deps []uintptr, child uintptr) (uintptr, error) {
@@ -177,6 +187,19 @@ func (d *device) GraphExecUpdate(exec, graph uintptr) error {
 		return explain(err, updateRefusals[uint32(f.cells[0])])
 	}
 	return nil
+}
+
+func (d *device) GraphExecKernelNodeSetParams(exec, node uintptr, k driver.KernelEx) error {
+	if err := signatures.checkEx(cuGraphExecKernelNodeSetParams, k); err != nil {
+		return err
+	}
+	f := newFrame()
+	defer f.free()
+	return d.run(f, cuGraphExecKernelNodeSetParams, noStream, exec, node, f.kernelNode(k))
+}
+
+func (d *device) GraphUpload(exec, stream uintptr) error {
+	return d.callOn(stream, cuGraphUpload, exec, stream)
 }
 
 // GraphLaunch is the call that a program makes most, so its usual case is written out.

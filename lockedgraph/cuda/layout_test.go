@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
 
 // TestLayouts has a C compiler check the parameter blocks and constants against
@@ -25,6 +27,10 @@ func TestLayouts(t *testing.T) {
 		h hostNodeParams
 		s memsetNodeParams
 		c memcpy3D
+		r kernelNodeResult
+		l launchConfig
+		a launchAttribute
+		m allocNodeParams
 	)
 	dst := unsafe.Offsetof(c.dst)
 	source := "#include <stddef.h>\n#include <cuda.h>\n"
@@ -46,6 +52,29 @@ func TestLayouts(t *testing.T) {
 		"offsetof(CUDA_MEMCPY3D, WidthInBytes)":                unsafe.Offsetof(c.width),
 		"sizeof(CUgraphExecUpdateResultInfo)":                  unsafe.Sizeof(frame{}.cells),
 		"sizeof(CUgraphEdgeData)":                              unsafe.Sizeof(frame{}.params[0]),
+		"sizeof(CUDA_KERNEL_NODE_PARAMS_v2)":                   unsafe.Sizeof(r),
+		"offsetof(CUDA_KERNEL_NODE_PARAMS_v2, extra)":          unsafe.Offsetof(r.extra),
+		"offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kern)":           unsafe.Offsetof(r.kernel),
+		"sizeof(CUlaunchConfig)":                               unsafe.Sizeof(l),
+		"offsetof(CUlaunchConfig, hStream)":                    unsafe.Offsetof(l.stream),
+		"offsetof(CUlaunchConfig, numAttrs)":                   unsafe.Offsetof(l.count),
+		"sizeof(CUlaunchAttribute)":                            unsafe.Sizeof(a),
+		"offsetof(CUlaunchAttribute, value.clusterDim)":        unsafe.Offsetof(a.value) + unsafe.Offsetof(a.value.cluster),
+		"sizeof(CUkernelNodeAttrValue)":                        unsafe.Sizeof(a.value),
+		"sizeof(CUDA_MEM_ALLOC_NODE_PARAMS)":                   unsafe.Sizeof(m),
+		"offsetof(CUDA_MEM_ALLOC_NODE_PARAMS, bytesize)":       unsafe.Offsetof(m.size),
+		"offsetof(CUDA_MEM_ALLOC_NODE_PARAMS, dptr)":           unsafe.Offsetof(m.addr),
+		"offsetof(CUDA_MEMSET_NODE_PARAMS, pitch)":             unsafe.Offsetof(s.pitch),
+		"offsetof(CUDA_MEMCPY3D, srcArray)":                    unsafe.Offsetof(c.src.array),
+		"offsetof(CUDA_MEMCPY3D, srcPitch)":                    unsafe.Offsetof(c.src.pitch),
+		"CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION":                attributeCluster,
+		"CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT":               graphMemReserved,
+		"CU_POINTER_ATTRIBUTE_MEMORY_TYPE":                     pointerMemoryType,
+		"CU_LAUNCH_PARAM_END_AS_INT":                           extraEnd,
+		"CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT":                extraBuffer,
+		"CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES":      uintptr(driver.FuncMaxDynamicSharedMem),
+		"CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED":  uintptr(driver.FuncLargeClusters),
+		"CUDA_ERROR_INVALID_CLUSTER_SIZE":                      uintptr(driver.ErrInvalidClusterSize),
 		"CU_MEMORYTYPE_HOST":                                   memoryTypeHost,
 		"CU_MEMORYTYPE_DEVICE":                                 memoryTypeDevice,
 		"CU_JIT_ERROR_LOG_BUFFER":                              jitErrorLog,

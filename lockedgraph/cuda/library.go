@@ -3,7 +3,6 @@ package cuda
 import (
 	"fmt"
 	"sync"
-	"unsafe"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
@@ -81,11 +80,7 @@ func (l *library) fail(sym symbol, code driver.Code, detail string) error {
 		f := newFrame()
 		defer f.free()
 		if l.invoke(f, cuGetErrorName, uintptr(code), f.outPointer()) == 0 && f.pointer != nil {
-			n := 0
-			for *(*byte)(unsafe.Add(f.pointer, n)) != 0 {
-				n++
-			}
-			err.Name = string(unsafe.Slice((*byte)(f.pointer), n))
+			err.Name = goString(f.pointer)
 		}
 	}
 	return err

@@ -54,6 +54,36 @@ func (d *device) MemGetInfo() (free, total uint64, err error) {
 	return f.cells[0], f.cells[1], nil
 }
 
+// onDevice makes a call whose first argument is the device's handle.
+func (d *device) onDevice(f *frame, sym symbol, args ...uintptr) error {
+	s := d.session.Load()
+	if s == nil {
+		return notOpen(sym)
+	}
+	return d.run(f, sym, noStream, append([]uintptr{s.handle}, args...)...)
+}
+
+func (d *device) DeviceGraphMemReserved() (uint64, error) {
+	f := newFrame()
+	defer f.free()
+	err := d.onDevice(f, cuDeviceGetGraphMemAttribute, graphMemReserved, f.out(0))
+	return f.cells[0], err
+}
+
+func (d *device) DeviceGraphMemTrim() error {
+	f := newFrame()
+	defer f.free()
+	return d.onDevice(f, cuDeviceGraphMemTrim)
+}
+
+func (d *device) PointerIsAllocated(addr uintptr) (bool, error) {
+	_, err := d.create(newFrame(), cuPointerGetAttribute, pointerMemoryType, addr)
+	if driver.CodeOf(err) == driver.ErrInvalidValue {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func checkCopy(sym symbol, c driver.Copy) error {
 	if c.Check() != nil {
 		return invalid(sym, fmt.Sprintf("a size of %d does not fit the host memory", c.Size))

@@ -1,9 +1,23 @@
 package cuda
 
-import "github.com/graphvet/graphvet/lockedgraph/driver"
+import (
+	"math"
+	"time"
+
+	"github.com/graphvet/graphvet/lockedgraph/driver"
+)
 
 func (d *device) StreamCreate(flags driver.StreamFlags) (uintptr, error) {
 	return d.create(newFrame(), cuStreamCreate, uintptr(flags))
+}
+
+func (d *device) StreamCreateWithPriority(flags driver.StreamFlags, priority int) (uintptr, error) {
+	return d.create(newFrame(), cuStreamCreateWithPriority, uintptr(flags), cInt(priority))
+}
+
+func (d *device) StreamGetPriority(stream uintptr) (int, error) {
+	priority, err := d.get(cuStreamGetPriority, stream, stream)
+	return int(int32(priority)), err
 }
 
 func (d *device) StreamDestroy(stream uintptr) error {
@@ -89,3 +103,8 @@ func (d *device) EventQuery(event uintptr) (bool, error) {
 }
 
 func (d *device) EventSynchronize(event uintptr) error { return d.call(cuEventSynchronize, event) }
+
+func (d *device) EventElapsedTime(start, end uintptr) (time.Duration, error) {
+	bits, err := d.create(newFrame(), cuEventElapsedTime, start, end)
+	return time.Duration(float64(math.Float32frombits(uint32(bits))) * float64(time.Millisecond)), err
+}

@@ -39,6 +39,8 @@ const (
 	cuGraphNodeGetType
 	cuGraphLaunch
 	cuGraphExecUpdate
+	cuStreamGetPriority
+	cuEventElapsedTime
 
 	// From here on they use the thread's current context, or may.
 	cuCtxSynchronize
@@ -83,6 +85,26 @@ const (
 	cuFuncGetParamInfo
 	cuLaunchKernel
 	cuLaunchHostFunc
+	cuStreamCreateWithPriority
+	cuGraphKernelNodeGetParams
+	cuGraphKernelNodeGetAttribute
+	cuGraphKernelNodeSetAttribute
+	cuGraphMemcpyNodeGetParams
+	cuGraphMemsetNodeGetParams
+	cuGraphMemAllocNodeGetParams
+	cuGraphMemFreeNodeGetParams
+	cuGraphExecKernelNodeSetParams
+	cuGraphUpload
+	cuGraphDestroyNode
+	cuDeviceGetGraphMemAttribute
+	cuDeviceGraphMemTrim
+	cuPointerGetAttribute
+	cuFuncGetName
+	cuFuncGetAttribute
+	cuFuncSetAttribute
+	cuKernelGetName
+	cuKernelGetParamInfo
+	cuLaunchKernelEx
 
 	symbolCount
 )
@@ -162,6 +184,28 @@ var symbolNames = [symbolCount]string{
 	cuFuncGetParamInfo:                "cuFuncGetParamInfo",
 	cuLaunchKernel:                    "cuLaunchKernel",
 	cuLaunchHostFunc:                  "cuLaunchHostFunc",
+	cuStreamGetPriority:               "cuStreamGetPriority",
+	cuEventElapsedTime:                "cuEventElapsedTime",
+	cuStreamCreateWithPriority:        "cuStreamCreateWithPriority",
+	cuGraphKernelNodeGetParams:        "cuGraphKernelNodeGetParams_v2",
+	cuGraphKernelNodeGetAttribute:     "cuGraphKernelNodeGetAttribute",
+	cuGraphKernelNodeSetAttribute:     "cuGraphKernelNodeSetAttribute",
+	cuGraphMemcpyNodeGetParams:        "cuGraphMemcpyNodeGetParams",
+	cuGraphMemsetNodeGetParams:        "cuGraphMemsetNodeGetParams",
+	cuGraphMemAllocNodeGetParams:      "cuGraphMemAllocNodeGetParams",
+	cuGraphMemFreeNodeGetParams:       "cuGraphMemFreeNodeGetParams",
+	cuGraphExecKernelNodeSetParams:    "cuGraphExecKernelNodeSetParams",
+	cuGraphUpload:                     "cuGraphUpload",
+	cuGraphDestroyNode:                "cuGraphDestroyNode",
+	cuDeviceGetGraphMemAttribute:      "cuDeviceGetGraphMemAttribute",
+	cuDeviceGraphMemTrim:              "cuDeviceGraphMemTrim",
+	cuPointerGetAttribute:             "cuPointerGetAttribute",
+	cuFuncGetName:                     "cuFuncGetName",
+	cuFuncGetAttribute:                "cuFuncGetAttribute",
+	cuFuncSetAttribute:                "cuFuncSetAttribute",
+	cuKernelGetName:                   "cuKernelGetName",
+	cuKernelGetParamInfo:              "cuKernelGetParamInfo",
+	cuLaunchKernelEx:                  "cuLaunchKernelEx",
 }
 
 // String returns the name under which the call is documented.
@@ -170,4 +214,10 @@ func (s symbol) String() string { return strings.TrimSuffix(symbolNames[s], "_v2
 func (s symbol) needsContext() bool { return s >= cuCtxSynchronize }
 
 // optional reports whether the symbol is newer than the oldest supported driver.
-func (s symbol) optional() bool { return s == cuGraphGetEdgesV2 || s == cuFuncGetParamInfo }
+func (s symbol) optional() bool {
+	switch s {
+	case cuGraphGetEdgesV2, cuFuncGetParamInfo, cuFuncGetName, cuKernelGetParamInfo, cuKernelGetName:
+		return true
+	}
+	return false
+}

@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"math"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -159,7 +160,9 @@ func TestConformMemory(t *testing.T) {
 		"bad sizes and addresses": func(r *rig) {
 			r.fails(driver.ErrInvalidValue, second(r.MemAlloc(0)))
 			r.fails(driver.ErrInvalidValue, second(r.MemAllocHost(-1)))
-			r.fails(driver.ErrOutOfMemory, second(r.MemAlloc(1<<40)))
+			if huge := int64(1) << 40; huge <= math.MaxInt {
+				r.fails(driver.ErrOutOfMemory, second(r.MemAlloc(int(huge))))
+			}
 			r.fails(driver.ErrInvalidValue, r.Memcpy(driver.HostToDevice(r.cell, make([]byte, 8<<20))))
 			r.fails(driver.ErrInvalidValue, r.Memcpy(driver.Copy{Dst: r.cell, SrcHost: []byte{1}, Size: 2}))
 			r.fails(driver.ErrInvalidValue, r.MemsetD8(r.cell, 0, -1))

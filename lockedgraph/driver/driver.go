@@ -7,10 +7,12 @@
 //
 // # Compatibility
 //
-// Later releases add methods to [Driver] and fields to the structs. So that this
-// breaks nobody, an implementation must embed [Unsupported] or another Driver,
-// and struct literals should name their fields.
+// Later releases add methods to [Driver]. So that this breaks nobody, an
+// implementation must embed [Unsupported] or another Driver. Only the structs that
+// cannot be built without field names, such as [KernelEx], gain fields.
 package driver
+
+import "time"
 
 // Driver is one device and its primary context.
 //
@@ -28,6 +30,9 @@ type Driver interface {
 	Close() error
 	// Info describes the open device.
 	Info() Info
+	// PrimaryContext returns the handle of the open device's context, or 0 if it is
+	// not known. It makes no call.
+	PrimaryContext() uintptr
 	// MakeCurrent makes the device's context current on the calling thread, for
 	// the sake of other bindings, and returns what to give to RestoreCurrent.
 	MakeCurrent() (previous uintptr, err error)
@@ -38,6 +43,12 @@ type Driver interface {
 
 	// StreamCreate makes a stream. Handle values are recycled.
 	StreamCreate(flags StreamFlags) (stream uintptr, err error)
+	// StreamCreateWithPriority makes a stream whose kernels start ahead of those of
+	// streams with a higher number. The default is 0, and a number outside the
+	// device's range is moved to the nearest end of it.
+	StreamCreateWithPriority(flags StreamFlags, priority int) (stream uintptr, err error)
+	// StreamGetPriority returns the priority that the stream got.
+	StreamGetPriority(stream uintptr) (int, error)
 	// StreamDestroy returns at once. Queued work still runs.
 	StreamDestroy(stream uintptr) error
 	// StreamGetID returns a number that no other stream of the process ever has.
@@ -77,6 +88,9 @@ type Driver interface {
 	EventQuery(event uintptr) (done bool, err error)
 	// EventSynchronize waits for the recorded work.
 	EventSynchronize(event uintptr) error
+	// EventElapsedTime returns the device's time from one event to another. Both
+	// must have timing and have been recorded. Until both are done it fails with [ErrNotReady].
+	EventElapsedTime(start, end uintptr) (time.Duration, error)
 
 	// GraphCreate makes an empty graph.
 	GraphCreate() (graph uintptr, err error)
@@ -88,6 +102,8 @@ type Driver interface {
 	GraphAddEmptyNode(graph uintptr, deps []uintptr) (node uintptr, err error)
 	// GraphAddKernelNode adds a kernel launch, after deps.
 	GraphAddKernelNode(graph uintptr, deps []uintptr, k Kernel) (node uintptr, err error)
+	// GraphAddKernelNodeEx is GraphAddKernelNode for a [KernelEx].
+	GraphAddKernelNodeEx(graph uintptr, deps []uintptr, k KernelEx) (node uintptr, err error)
 	// GraphAddHostNode adds a call of fn, after deps. fn must not call CUDA.
 	GraphAddHostNode(graph uintptr, deps []uintptr, fn func()) (node uintptr, err error)
 	// GraphAddMemcpyNode adds a copy, after deps. Host memory is read or written
@@ -105,6 +121,9 @@ type Driver interface {
 	GraphGetEdges(graph uintptr, fromBuf, toBuf []uintptr) (from, to []uintptr, err error)
 	// GraphNodeGetType returns what kind of work a node is.
 	GraphNodeGetType(node uintptr) (NodeType, error)
+	// GraphNodeGetParams returns a copy of what a node does, whoever added it. For a
+	// kernel that needs CUDA 12.4, and fails with [ErrNotSupported] before.
+	GraphNodeGetParams(node uintptr) (NodeParams, error)
 	// GraphDebugDotPrint describes the graph in Graphviz's DOT language.
 	GraphDebugDotPrint(graph uintptr, flags DotFlags) ([]byte, error)
 
@@ -116,6 +135,12 @@ type Driver interface {
 	// launches. If the graph does not fit, the error is [ErrGraphExecUpdateFailure]
 	// and the executable is as it was.
 	GraphExecUpdate(exec, graph uintptr) error
+	// GraphExecKernelNodeSetParams changes one kernel of the executable, for later
+	// launches. node is of the graph that was instantiated, which must still exist.
+	// The node keeps its cluster dimensions.
+	GraphExecKernelNodeSetParams(exec, node uintptr, k KernelEx) error
+	// GraphUpload queues the setup that the executable's first launch would otherwise do.
+	GraphUpload(exec, stream uintptr) error
 	// GraphLaunch queues the executable, after its own earlier launches on any stream.
 	GraphLaunch(exec, stream uintptr) error
 	// GraphExecDestroy destroys an executable. Launches in flight still finish.
@@ -135,6 +160,13 @@ type Driver interface {
 	MemFreeHost(mem []byte) error
 	// MemGetInfo returns the device's free and total memory in bytes.
 	MemGetInfo() (free, total uint64, err error)
+	// DeviceGraphMemReserved returns how many bytes the driver holds for graphs that
+	// allocate. It keeps them when those graphs are destroyed.
+	DeviceGraphMemReserved() (uint64, error)
+	// DeviceGraphMemTrim gives back those of them that no queued or running launch needs.
+	DeviceGraphMemTrim() error
+	// PointerIsAllocated reports whether addr is inside device or page-locked memory.
+	PointerIsAllocated(addr uintptr) (bool, error)
 	// Memcpy copies on the legacy stream.
 	Memcpy(c Copy) error
 	// MemcpyAsync queues a copy. The caller keeps host memory pinned until it is
@@ -151,8 +183,17 @@ type Driver interface {
 	ModuleUnload(module uintptr) error
 	// ModuleGetFunction finds a kernel by name.
 	ModuleGetFunction(module uintptr, name string) (function uintptr, err error)
+	// FuncGetParamSizes returns the size of each of a kernel's parameters. It needs
+	// CUDA 12.4, and fails with [ErrNotSupported] before.
+	FuncGetParamSizes(function uintptr) ([]int, error)
+	// FuncGetAttribute returns one of a kernel's limits.
+	FuncGetAttribute(function uintptr, attribute FuncAttribute) (int, error)
+	// FuncSetAttribute changes one of a kernel's limits.
+	FuncSetAttribute(function uintptr, attribute FuncAttribute, value int) error
 	// LaunchKernel queues a kernel. Its arguments are copied before it returns.
 	LaunchKernel(k Kernel, stream uintptr) error
+	// LaunchKernelEx is LaunchKernel for a [KernelEx].
+	LaunchKernelEx(k KernelEx, stream uintptr) error
 	// LaunchHostFunc queues a call of fn, which must not call CUDA. The driver
 	// keeps fn alive for as long as any graph or executable needs it.
 	LaunchHostFunc(stream uintptr, fn func()) error

@@ -45,6 +45,7 @@ const (
 	ErrCapturedEvent            Code = 907
 	ErrStreamCaptureWrongThread Code = 908
 	ErrGraphExecUpdateFailure   Code = 910
+	ErrInvalidClusterSize       Code = 912
 	ErrUnknown                  Code = 999
 )
 
@@ -83,6 +84,7 @@ var codeNames = map[Code]string{
 	ErrCapturedEvent:            "CAPTURED_EVENT",
 	ErrStreamCaptureWrongThread: "STREAM_CAPTURE_WRONG_THREAD",
 	ErrGraphExecUpdateFailure:   "GRAPH_EXEC_UPDATE_FAILURE",
+	ErrInvalidClusterSize:       "INVALID_CLUSTER_SIZE",
 	ErrUnknown:                  "UNKNOWN",
 }
 

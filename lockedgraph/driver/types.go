@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"encoding/binary"
 	"math"
 	"strconv"
 	"unsafe"
@@ -106,6 +107,11 @@ type Dim3 struct{ X, Y, Z uint32 }
 // Count returns the number of blocks or threads in d.
 func (d Dim3) Count() int { return int(d.X) * int(max(d.Y, 1)) * int(max(d.Z, 1)) }
 
+// Divides reports whether clusters of extent d fill the grid exactly.
+func (d Dim3) Divides(grid Dim3) bool {
+	return d.X != 0 && grid.X%d.X == 0 && max(grid.Y, 1)%max(d.Y, 1) == 0 && max(grid.Z, 1)%max(d.Z, 1) == 0
+}
+
 // Kernel is one launch of a function.
 type Kernel struct {
 	Func        uintptr // from ModuleGetFunction
@@ -115,6 +121,59 @@ type Kernel struct {
 	// with uint64, and floats with [Float32] or [Float64]. A parameter narrower
 	// than 64 bits takes the low bits.
 	Args []uint64
+}
+
+// KernelEx is a [Kernel] that can have clusters, and arguments of any size.
+type KernelEx struct {
+	_ struct{}
+
+	Func        uintptr
+	Grid, Block Dim3
+	Cluster     Dim3 // in blocks; zero for none
+	SharedMem   uint32
+	// Params has the bytes of each argument. Bytes beyond the parameter's size are ignored.
+	Params [][]byte
+}
+
+// Ex returns the same launch as a [KernelEx].
+func (k Kernel) Ex() KernelEx {
+	ex := KernelEx{Func: k.Func, Grid: k.Grid, Block: k.Block, SharedMem: k.SharedMem, Params: make([][]byte, len(k.Args))}
+	all := make([]byte, 0, 8*len(k.Args))
+	for i, arg := range k.Args {
+		all = binary.LittleEndian.AppendUint64(all, arg)
+		ex.Params[i] = all[8*i : len(all) : len(all)]
+	}
+	return ex
+}
+
+// FuncAttribute is a limit of a kernel.
+type FuncAttribute int32
+
+// The attributes.
+const (
+	// FuncMaxDynamicSharedMem is the most SharedMem that a launch may ask for. At
+	// first it is 48 KiB, less the kernel's static shared memory.
+	FuncMaxDynamicSharedMem FuncAttribute = 8
+	// FuncLargeClusters is 1 if a cluster may have more than [PortableCluster] blocks.
+	FuncLargeClusters FuncAttribute = 14
+)
+
+// PortableCluster is how many blocks a cluster can have on every device that has clusters.
+const PortableCluster = 8
+
+// NodeParams is what a node does. Fields that do not apply to its type are zero.
+type NodeParams struct {
+	_ struct{}
+
+	Type NodeType
+
+	Name   string   // the kernel's, as its module has it
+	Kernel KernelEx // each of its Params has exactly the parameter's size
+
+	Dst, Src uintptr  // the memory that is written, allocated or freed, and that is read
+	Size     int      // bytes copied, set or allocated
+	Value    uint32   // what a memset writes
+	Layout   []uint64 // the pitches, offsets and extents of a copy or memset, for comparing
 }
 
 // Float32 makes a kernel argument of f.

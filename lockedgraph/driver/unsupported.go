@@ -1,5 +1,7 @@
 package driver
 
+import "time"
+
 // Unsupported is a [Driver] whose every call fails with [ErrNotSupported], except
 // Open and Close. Embed it in an implementation, so that methods added to Driver
 // by later releases do not break the build.
@@ -21,6 +23,9 @@ func (Unsupported) Close() error { return nil }
 
 // Info is empty.
 func (Unsupported) Info() Info { return Info{} }
+
+// PrimaryContext is 0.
+func (Unsupported) PrimaryContext() uintptr { return 0 }
 
 // MakeCurrent is not supported.
 func (Unsupported) MakeCurrent() (uintptr, error) {
@@ -290,4 +295,74 @@ func (Unsupported) LaunchKernel(k Kernel, stream uintptr) error {
 // LaunchHostFunc is not supported.
 func (Unsupported) LaunchHostFunc(stream uintptr, fn func()) error {
 	return unsupported("LaunchHostFunc")
+}
+
+// StreamCreateWithPriority is not supported.
+func (Unsupported) StreamCreateWithPriority(flags StreamFlags, priority int) (uintptr, error) {
+	return 0, unsupported("StreamCreateWithPriority")
+}
+
+// StreamGetPriority is not supported.
+func (Unsupported) StreamGetPriority(stream uintptr) (int, error) {
+	return 0, unsupported("StreamGetPriority")
+}
+
+// EventElapsedTime is not supported.
+func (Unsupported) EventElapsedTime(start, end uintptr) (time.Duration, error) {
+	return 0, unsupported("EventElapsedTime")
+}
+
+// GraphAddKernelNodeEx is not supported.
+func (Unsupported) GraphAddKernelNodeEx(graph uintptr, deps []uintptr, k KernelEx) (uintptr, error) {
+	return 0, unsupported("GraphAddKernelNode")
+}
+
+// GraphNodeGetParams is not supported.
+func (Unsupported) GraphNodeGetParams(node uintptr) (NodeParams, error) {
+	return NodeParams{}, unsupported("GraphNodeGetParams")
+}
+
+// GraphExecKernelNodeSetParams is not supported.
+func (Unsupported) GraphExecKernelNodeSetParams(exec, node uintptr, k KernelEx) error {
+	return unsupported("GraphExecKernelNodeSetParams")
+}
+
+// GraphUpload is not supported.
+func (Unsupported) GraphUpload(exec, stream uintptr) error {
+	return unsupported("GraphUpload")
+}
+
+// DeviceGraphMemReserved is not supported.
+func (Unsupported) DeviceGraphMemReserved() (uint64, error) {
+	return 0, unsupported("DeviceGetGraphMemAttribute")
+}
+
+// DeviceGraphMemTrim is not supported.
+func (Unsupported) DeviceGraphMemTrim() error {
+	return unsupported("DeviceGraphMemTrim")
+}
+
+// PointerIsAllocated is not supported.
+func (Unsupported) PointerIsAllocated(addr uintptr) (bool, error) {
+	return false, unsupported("PointerGetAttribute")
+}
+
+// FuncGetParamSizes is not supported.
+func (Unsupported) FuncGetParamSizes(function uintptr) ([]int, error) {
+	return nil, unsupported("FuncGetParamInfo")
+}
+
+// FuncGetAttribute is not supported.
+func (Unsupported) FuncGetAttribute(function uintptr, attribute FuncAttribute) (int, error) {
+	return 0, unsupported("FuncGetAttribute")
+}
+
+// FuncSetAttribute is not supported.
+func (Unsupported) FuncSetAttribute(function uintptr, attribute FuncAttribute, value int) error {
+	return unsupported("FuncSetAttribute")
+}
+
+// LaunchKernelEx is not supported.
+func (Unsupported) LaunchKernelEx(k KernelEx, stream uintptr) error {
+	return unsupported("LaunchKernelEx")
 }

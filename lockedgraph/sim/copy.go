@@ -54,13 +54,15 @@ func (d *Driver) copyWork(cp driver.Copy) (work, error) {
 	return work{
 		kind:    driver.NodeMemcpy,
 		route:   [2]bool{cp.DstHost != nil, cp.SrcHost != nil},
+		params:  driver.NodeParams{Dst: d.memory.side(cp.DstHost, cp.Dst, 0).Addr, Src: d.memory.side(cp.SrcHost, cp.Src, 0).Addr, Size: cp.Size},
 		details: fmt.Sprintf("%d bytes", cp.Size),
 		run:     func() { copy(side(cp.DstHost, cp.Dst), side(cp.SrcHost, cp.Src)) },
 	}, nil
 }
 
 func (d *Driver) fillWork(dst uintptr, value byte, size int) (work, error) {
-	return work{kind: driver.NodeMemset, details: fmt.Sprintf("%d bytes of %#x", size, value), run: func() {
+	params := driver.NodeParams{Dst: dst, Size: size, Value: uint32(value)}
+	return work{kind: driver.NodeMemset, params: params, details: fmt.Sprintf("%d bytes of %#x", size, value), run: func() {
 		b := d.access(dst, size)
 		for i := range b {
 			b[i] = value
@@ -87,10 +89,10 @@ func (d *Driver) copyOn(c *call, cp driver.Copy, wait bool) error {
 			return nil
 		}
 		if s.capture == nil {
-			if cp.SrcHost != nil && cp.Check() == nil && !d.memory.pageLocked(cp.SrcHost) {
+			if cp.SrcHost != nil && cp.Check() == nil && !d.memory.pageLocked(addressOf(cp.SrcHost)) {
 				cp.SrcHost = slices.Clone(cp.SrcHost[:cp.Size])
 			}
-			wait = wait || cp.DstHost != nil && !d.memory.pageLocked(cp.DstHost)
+			wait = wait || cp.DstHost != nil && !d.memory.pageLocked(addressOf(cp.DstHost))
 		}
 		w, err := d.copyWork(cp)
 		if err == nil {

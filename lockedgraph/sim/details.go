@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/binary"
 	"slices"
 	"unsafe"
 
@@ -42,7 +41,7 @@ type Kernel struct {
 	Name   string
 	Func   uintptr
 	Params [][]byte // each argument, in its parameter's size, or in 8 bytes if that is not known
-	Image  []byte   // of its module, as that was loaded: PTX text, a cubin or a fat binary
+	Image  []byte   // of its module, as that was loaded: PTX text, a cubin or a fat binary; nil for [Driver.EnqueueKernel]
 }
 
 // Span is a range of memory.
@@ -110,7 +109,7 @@ func (m *memory) side(host []byte, addr uintptr, size int) Span {
 	switch {
 	case host == nil:
 		return m.deviceSpan(addr, size)
-	case m.pageLocked(host):
+	case m.pageLocked(addressOf(host)):
 		return Span{addressOf(host), size, PageLocked}
 	}
 	return Span{addressOf(host), size, Pageable}
@@ -134,24 +133,12 @@ func (d *Driver) describeFree(addr uintptr) func(*Details) {
 	}
 }
 
-func (d *Driver) describeKernel(k driver.Kernel) func(*Details) {
+func (d *Driver) describeKernel(k driver.KernelEx) func(*Details) {
 	return func(t *Details) {
 		if f := d.functions[k.Func]; f != nil {
-			t.Kernel = &Kernel{Name: f.name, Func: k.Func, Params: f.encode(k.Args), Image: f.image}
+			t.Kernel = &Kernel{Name: f.name, Func: k.Func, Params: f.trim(k.Params), Image: f.image}
 		}
 	}
-}
-
-// encode returns the bytes that the kernel gets of each argument.
-func (f *function) encode(args []uint64) [][]byte {
-	params := make([][]byte, len(args))
-	for i, arg := range args {
-		params[i] = binary.LittleEndian.AppendUint64(nil, arg)
-		if i < len(f.params) && f.params[i].Size != 0 {
-			params[i] = params[i][:min(f.params[i].Size, len(params[i]))]
-		}
-	}
-	return params
 }
 
 // describeNode notes the node that the call has added to g.

@@ -103,3 +103,14 @@ func TestDetailsOfKernelsAndNodes(t *testing.T) {
 	assert.Equal(t, []uintptr{first, second, third}, o.exit.Nodes)
 	o.ok(o.GraphDestroy(graph))
 }
+
+func TestALibrarysKernel(t *testing.T) {
+	o := observe(t)
+	cell := gputest.Cells(t, o, 1)
+	o.ok(o.EnqueueKernel(o.stream, "add", uint64(cell), 7))
+	assert.Equal(t, "add", o.entry.Kernel.Name)
+	assert.Equal(t, []byte{7, 0, 0, 0, 0, 0, 0, 0}, o.entry.Kernel.Params[1])
+	assert.Nil(t, o.entry.Kernel.Image)
+	assert.Equal(t, []uint32{7}, gputest.Read(t, o, cell, 1))
+	assert.ErrorContains(t, o.EnqueueKernel(o.stream, "absent"), "no twin")
+}

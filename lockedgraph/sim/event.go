@@ -1,9 +1,15 @@
 package sim
 
-import "github.com/graphvet/graphvet/lockedgraph/driver"
+import (
+	"time"
+
+	"github.com/graphvet/graphvet/lockedgraph/driver"
+)
 
 // event is its latest record: of queued work, or of a place in a capture.
 type event struct {
+	timed    bool
+	at       *time.Time // when the work ended
 	recorded bool
 	task     *task
 	capture  *capture
@@ -16,7 +22,7 @@ func (d *Driver) EventCreate(flags driver.EventFlags) (uintptr, error) {
 		if flags&^(driver.EventBlockingSync|driver.EventDisableTiming) != 0 {
 			return 0, refuse(driver.ErrInvalidValue, "unknown flags %#x", flags)
 		}
-		return d.events.add(&event{}), nil
+		return d.events.add(&event{timed: flags&driver.EventDisableTiming == 0}), nil
 	})
 }
 
@@ -36,13 +42,16 @@ func (d *Driver) EventRecord(handle, on uintptr) error {
 			return err
 		}
 		if s.capture == nil {
-			*e = event{recorded: true, task: d.push(s, nil)}
+			*e = event{timed: e.timed, at: new(time.Now()), recorded: true, task: d.push(s, nil)}
+			if e.task != nil {
+				e.task.ended = e.at
+			}
 			return nil
 		}
 		if err := s.capture.check(); err != nil {
 			return err
 		}
-		*e = event{recorded: true, capture: s.capture, tail: s.tail}
+		*e = event{timed: e.timed, recorded: true, capture: s.capture, tail: s.tail}
 		return nil
 	})
 }
@@ -81,6 +90,32 @@ func (d *Driver) EventQuery(handle uintptr) (done bool, err error) {
 // EventSynchronize implements [driver.Driver].
 func (d *Driver) EventSynchronize(handle uintptr) error {
 	return d.onEvent(newCall(Call{Name: "cuEventSynchronize", Event: handle}), d.await)
+}
+
+// EventElapsedTime implements [driver.Driver]. It tells how long the twins took.
+func (d *Driver) EventElapsedTime(start, end uintptr) (elapsed time.Duration, err error) {
+	err = d.do(newCall(Call{Name: "cuEventElapsedTime", Event: end}), func() error {
+		var at [2]time.Time
+		for i, handle := range [...]uintptr{start, end} {
+			e, err := d.events.get(handle)
+			switch {
+			case err != nil:
+				return err
+			case e.capture != nil && e.capture.over:
+				return errStaleEvent
+			case e.capture != nil:
+				return refuse(driver.ErrCapturedEvent, "the event was recorded in a capture")
+			case !e.timed || !e.recorded:
+				return refuse(driver.ErrInvalidHandle, "the event has no timing, or was never recorded")
+			case !e.task.finished():
+				return refuse(driver.ErrNotReady, "the event is not done")
+			}
+			at[i] = *e.at
+		}
+		elapsed = at[1].Sub(at[0])
+		return nil
+	})
+	return elapsed, err
 }
 
 // StreamWaitEvent implements [driver.Driver].

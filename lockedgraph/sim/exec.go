@@ -77,6 +77,48 @@ func misfit(old, next []node) string {
 	return ""
 }
 
+// GraphExecKernelNodeSetParams implements [driver.Driver].
+func (d *Driver) GraphExecKernelNodeSetParams(handle, nodeHandle uintptr, k driver.KernelEx) error {
+	c := newCall(Call{Name: "cuGraphExecKernelNodeSetParams", Exec: handle}).with(d.describeKernel(k))
+	c.details.Node = nodeHandle
+	return d.do(c, func() error {
+		x, err := d.execs.get(handle)
+		if err != nil {
+			return err
+		}
+		ref, err := d.nodeOf(nodeHandle)
+		if err != nil {
+			return err
+		}
+		if ref.graph != x.source || ref.index >= len(x.nodes) || x.nodes[ref.index].kind != driver.NodeKernel {
+			return refuse(driver.ErrInvalidValue, "%#x is not a kernel node of the executable's graph", nodeHandle)
+		}
+		k.Cluster = x.nodes[ref.index].params.Kernel.Cluster
+		w, err := d.kernelWork(k)
+		if err == nil {
+			x.nodes = slices.Clone(x.nodes) // earlier launches and the graph share them
+			x.nodes[ref.index].work = w
+		}
+		return err
+	})
+}
+
+// GraphUpload implements [driver.Driver]. There is nothing to upload.
+func (d *Driver) GraphUpload(handle, on uintptr) error {
+	c := newCall(Call{Name: "cuGraphUpload", Exec: handle, Stream: on})
+	return d.onStream(c, func(s *stream) error {
+		x, err := d.execs.get(handle)
+		if err == nil {
+			err = s.breakOwn(c)
+		}
+		if err == nil {
+			x.last = d.push(s, nil, x.last)
+			d.memory.reserveForGraph(s, x.nodes, x.last)
+		}
+		return err
+	})
+}
+
 // GraphLaunch implements [driver.Driver].
 func (d *Driver) GraphLaunch(handle, on uintptr) error {
 	c := newCall(Call{Name: "cuGraphLaunch", Exec: handle, Stream: on})
@@ -93,6 +135,7 @@ func (d *Driver) GraphLaunch(handle, on uintptr) error {
 		}
 		nodes := x.nodes // an update affects only later launches
 		x.last = d.push(s, func() { runAll(nodes) }, x.last)
+		d.memory.reserveForGraph(s, nodes, x.last)
 		return nil
 	})
 }

@@ -11,10 +11,10 @@ import (
 // work is what a node does, or a stream does once.
 type work struct {
 	kind    driver.NodeType
-	run     func()  // called without the lock; nil does nothing
-	name    string  // of a kernel
-	details string  // for a verbose DOT description
-	route   [2]bool // of a copy: whether each side is host memory
+	run     func()            // called without the lock; nil does nothing
+	params  driver.NodeParams // all but its Type
+	details string            // for a verbose DOT description
+	route   [2]bool           // of a copy: whether each side is host memory
 	child   []node
 	alloc   *allocation // that the node allocates or frees
 }
@@ -164,6 +164,11 @@ func (d *Driver) GraphAddEmptyNode(handle uintptr, deps []uintptr) (uintptr, err
 
 // GraphAddKernelNode implements [driver.Driver].
 func (d *Driver) GraphAddKernelNode(handle uintptr, deps []uintptr, k driver.Kernel) (uintptr, error) {
+	return d.GraphAddKernelNodeEx(handle, deps, k.Ex())
+}
+
+// GraphAddKernelNodeEx implements [driver.Driver].
+func (d *Driver) GraphAddKernelNodeEx(handle uintptr, deps []uintptr, k driver.KernelEx) (uintptr, error) {
 	return d.addNode(newCall(Call{Name: "cuGraphAddKernelNode", Graph: handle}).with(d.describeKernel(k)), deps,
 		func() (work, error) { return d.kernelWork(k) })
 }
@@ -243,20 +248,47 @@ func (d *Driver) GraphGetEdges(handle uintptr, fromBuf, toBuf []uintptr) (from, 
 	return from, to, err
 }
 
+func (d *Driver) nodeOf(handle uintptr) (nodeRef, error) {
+	ref, ok := d.nodes[handle]
+	switch {
+	case ok:
+		return ref, nil
+	case handle == 0:
+		return ref, refuse(driver.ErrInvalidValue, "the node is nil")
+	}
+	return ref, crashf("node %#x was destroyed, or never existed", handle)
+}
+
+func (d *Driver) onNode(c *call, handle uintptr, read func(node) error) error {
+	c.details.Node = handle
+	return d.do(c, func() error {
+		ref, err := d.nodeOf(handle)
+		if err != nil {
+			return err
+		}
+		return read(ref.graph.nodes[ref.index])
+	})
+}
+
 // GraphNodeGetType implements [driver.Driver].
 func (d *Driver) GraphNodeGetType(handle uintptr) (driver.NodeType, error) {
 	c := newCall(Call{Name: "cuGraphNodeGetType"})
-	c.details.Node = handle
-	kind, err := d.create(c, func() (uintptr, error) {
-		if ref, ok := d.nodes[handle]; ok {
-			return uintptr(ref.graph.nodes[ref.index].kind), nil
-		}
-		if handle == 0 {
-			return 0, refuse(driver.ErrInvalidValue, "the node is nil")
-		}
-		return 0, crashf("node %#x was destroyed, or never existed", handle)
+	err := d.onNode(c, handle, func(n node) error {
+		c.Out = uintptr(n.kind)
+		return nil
 	})
-	return driver.NodeType(kind), err
+	return driver.NodeType(c.Out), err
+}
+
+// GraphNodeGetParams implements [driver.Driver]. A function from [Driver.Enqueue]
+// shows as a kernel with no name and no arguments.
+func (d *Driver) GraphNodeGetParams(handle uintptr) (p driver.NodeParams, err error) {
+	err = d.onNode(newCall(Call{Name: "cuGraphNodeGetParams"}), handle, func(n node) error {
+		p = n.params
+		p.Type, p.Kernel.Params = n.kind, cloneParams(p.Kernel.Params)
+		return nil
+	})
+	return p, err
 }
 
 // GraphDebugDotPrint implements [driver.Driver].
@@ -265,8 +297,8 @@ func (d *Driver) GraphDebugDotPrint(handle uintptr, flags driver.DotFlags) (dot 
 		b := bytes.NewBufferString("digraph dot {\n")
 		for i, n := range g.nodes {
 			label := n.kind.String()
-			if n.name != "" {
-				label += "\n" + n.name
+			if n.params.Name != "" {
+				label += "\n" + n.params.Name
 			}
 			if flags&driver.DotVerbose != 0 && n.details != "" {
 				label += "\n" + n.details

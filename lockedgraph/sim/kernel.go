@@ -1,20 +1,34 @@
 package sim
 
 import (
+	"encoding/binary"
+	"fmt"
 	"math"
 	"slices"
 	"unsafe"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
-	"github.com/graphvet/graphvet/lockedgraph/internal/signature"
 )
 
 // Launch is one run of a kernel. The kernel's twin does the work of the whole grid.
 type Launch struct {
 	Grid, Block driver.Dim3
-	Args        []uint64 // must not be changed
+	Cluster     driver.Dim3 // zero if it has none
+	SharedMem   uint32
+	Args        []uint64 // must not be changed; see [Param] for a struct
 
-	d *Driver
+	params [][]byte
+	d      *Driver
+}
+
+// Param returns argument i as a T, which must hold no Go pointer. It is how a twin
+// reads a struct. If T is larger than the parameter, the kernel stops as in [Mem].
+func Param[T any](l *Launch, i int) (v T) {
+	if int(unsafe.Sizeof(v)) > len(l.params[i]) {
+		panic(illegalAccess{refuse(driver.ErrIllegalAddress, "argument %d has %d bytes, too few for a %T", i, len(l.params[i]), v)})
+	}
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(&v)), unsafe.Sizeof(v)), l.params[i])
+	return v
 }
 
 // Float32 returns argument i, which was made by [driver.Float32].
@@ -74,9 +88,39 @@ func (d *Driver) submitFunc(c *call, s *stream, kind driver.NodeType, fn func())
 	return d.submit(c, s, w)
 }
 
+// EnqueueKernel launches the twin with this name, in one thread and with no module,
+// as a library such as cuBLAS launches a kernel of its own. Unlike a function given
+// to [Driver.Enqueue], it has a name and arguments that a replayer can verify and a
+// watcher can follow. args are as in [driver.Kernel].
+func (d *Driver) EnqueueKernel(on uintptr, name string, args ...uint64) error {
+	d.mu.Lock()
+	twin, handle := d.kernels[name], d.library[name]
+	if twin != nil && handle == 0 {
+		handle = newHandle()
+		d.library[name], d.functions[handle] = handle, &function{name: name, twin: twin}
+	}
+	d.mu.Unlock()
+	if handle == 0 {
+		return driver.NewError("cuLaunchKernel", driver.ErrNotFound, fmt.Sprintf(noTwin, name))
+	}
+	one := driver.Dim3{X: 1}
+	return d.LaunchKernel(driver.Kernel{Func: handle, Grid: one, Block: one, Args: args}, on)
+}
+
+const noTwin = "kernel %q has no twin: give it one with RegisterKernel"
+
 // LaunchKernel implements [driver.Driver].
 func (d *Driver) LaunchKernel(k driver.Kernel, on uintptr) error {
-	c := newCall(Call{Name: "cuLaunchKernel", Stream: on}).with(d.describeKernel(k))
+	return d.launch("cuLaunchKernel", k.Ex(), on)
+}
+
+// LaunchKernelEx implements [driver.Driver].
+func (d *Driver) LaunchKernelEx(k driver.KernelEx, on uintptr) error {
+	return d.launch("cuLaunchKernelEx", k, on)
+}
+
+func (d *Driver) launch(name string, k driver.KernelEx, on uintptr) error {
+	c := newCall(Call{Name: name, Stream: on}).with(d.describeKernel(k))
 	return d.onStream(c, func(s *stream) error {
 		w, err := d.kernelWork(k)
 		if err != nil {
@@ -86,81 +130,65 @@ func (d *Driver) LaunchKernel(k driver.Kernel, on uintptr) error {
 	})
 }
 
+func (d *Driver) kernelWork(k driver.KernelEx) (work, error) {
+	f, err := d.functionOf(k.Func)
+	if err == nil {
+		err = f.check(k)
+	}
+	if err != nil {
+		return work{}, err
+	}
+	l := &Launch{Grid: k.Grid, Block: k.Block, Cluster: k.Cluster, SharedMem: k.SharedMem, params: f.trim(k.Params), d: d}
+	for _, p := range k.Params {
+		var word [8]byte
+		copy(word[:], p)
+		l.Args = append(l.Args, binary.LittleEndian.Uint64(word[:]))
+	}
+	k.Grid, k.Block, k.Params = filled(k.Grid), filled(k.Block), l.params
+	if k.Cluster != (driver.Dim3{}) {
+		k.Cluster = filled(k.Cluster)
+	}
+	return work{kind: driver.NodeKernel, params: driver.NodeParams{Name: f.name, Kernel: k}, run: func() { f.twin(l) }}, nil
+}
+
+func filled(d driver.Dim3) driver.Dim3 { return driver.Dim3{X: d.X, Y: max(d.Y, 1), Z: max(d.Z, 1)} }
+
 const maxBlock = 1024
 
-func (d *Driver) kernelWork(k driver.Kernel) (work, error) {
-	f := d.functions[k.Func]
+func (f *function) check(k driver.KernelEx) error {
+	maxShared, maxCluster := f.attribute(driver.FuncMaxDynamicSharedMem), driver.PortableCluster<<f.attribute(driver.FuncLargeClusters)
 	switch {
-	case k.Func == 0:
-		return work{}, refuse(driver.ErrInvalidHandle, "the function is nil")
-	case f == nil:
-		return work{}, crashf("function %#x was unloaded, or never existed", k.Func)
-	case f.params != nil && len(f.params) != len(k.Args):
-		return work{}, refuse(driver.ErrInvalidValue, "kernel %q takes %d arguments, not %d", f.name, len(f.params), len(k.Args))
+	case f.params != nil && len(f.params) != len(k.Params):
+		return refuse(driver.ErrInvalidValue, "kernel %q takes %d arguments, not %d", f.name, len(f.params), len(k.Params))
 	case k.Grid.X == 0 || k.Block.X == 0 || k.Block.Count() > maxBlock:
-		return work{}, refuse(driver.ErrInvalidValue, "grid %v or block %v is out of range", k.Grid, k.Block)
+		return refuse(driver.ErrInvalidValue, "grid %v or block %v is out of range", k.Grid, k.Block)
+	case k.SharedMem > uint32(maxShared):
+		return refuse(driver.ErrInvalidValue, "kernel %q may have %d bytes of dynamic shared memory, not %d", f.name, maxShared, k.SharedMem)
+	case k.Cluster != driver.Dim3{} && (!k.Cluster.Divides(k.Grid) || k.Cluster.Count() > maxCluster):
+		return refuse(driver.ErrInvalidClusterSize, "cluster %v does not divide grid %v, or has more than %d blocks", k.Cluster, k.Grid, maxCluster)
 	}
-	l := &Launch{Grid: k.Grid, Block: k.Block, Args: slices.Clone(k.Args), d: d}
-	return work{kind: driver.NodeKernel, name: f.name, run: func() { f.twin(l) }}, nil
+	for i, p := range f.params {
+		if len(k.Params[i]) < p.Size {
+			return refuse(driver.ErrInvalidValue, "kernel %q has a parameter of %d bytes, and argument %d holds %d", f.name, p.Size, i, len(k.Params[i]))
+		}
+	}
+	return nil
 }
 
-type module struct {
-	image     []byte
-	entries   map[string][]signature.Param // parameters by kernel name; nil for a binary image
-	functions map[string]uintptr
+// trim returns a copy of the bytes that the kernel gets of each argument.
+func (f *function) trim(params [][]byte) [][]byte {
+	params = cloneParams(params)
+	for i, p := range params {
+		if i < len(f.params) && f.params[i].Size != 0 {
+			params[i] = p[:min(f.params[i].Size, len(p))]
+		}
+	}
+	return params
 }
 
-type function struct {
-	name   string
-	params []signature.Param // nil if unknown
-	image  []byte
-	twin   func(*Launch)
-}
-
-// ModuleLoadData implements [driver.Driver]. Of PTX it reads only each kernel's
-// name and parameters, and of a binary image nothing.
-func (d *Driver) ModuleLoadData(image []byte) (uintptr, error) {
-	return d.create(newCall(Call{Name: "cuModuleLoadData"}), func() (uintptr, error) {
-		m := &module{image: slices.Clone(image), entries: signature.FromPTX(image), functions: map[string]uintptr{}}
-		if m.entries == nil && !signature.IsBinary(image) {
-			return 0, refuse(driver.ErrInvalidImage, "the image is not PTX, a cubin or a fat binary")
-		}
-		return d.modules.add(m), nil
-	})
-}
-
-// ModuleUnload implements [driver.Driver].
-func (d *Driver) ModuleUnload(handle uintptr) error {
-	return d.releaseByMode(newCall(Call{Name: "cuModuleUnload"}), func() error {
-		m, err := d.modules.remove(handle)
-		if err != nil {
-			return err
-		}
-		for _, h := range m.functions {
-			delete(d.functions, h)
-		}
-		return nil
-	})
-}
-
-// ModuleGetFunction implements [driver.Driver]. The kernel must have a twin.
-func (d *Driver) ModuleGetFunction(handle uintptr, name string) (uintptr, error) {
-	return d.create(newCall(Call{Name: "cuModuleGetFunction"}), func() (uintptr, error) {
-		m, err := d.modules.get(handle)
-		if err != nil {
-			return 0, err
-		}
-		params, ok := m.entries[name]
-		if !ok && m.entries != nil {
-			return 0, refuse(driver.ErrNotFound, "the module has no kernel %q", name)
-		}
-		if d.kernels[name] == nil {
-			return 0, refuse(driver.ErrNotFound, "kernel %q has no twin: give it one with RegisterKernel", name)
-		}
-		if m.functions[name] == 0 {
-			m.functions[name] = newHandle()
-			d.functions[m.functions[name]] = &function{name, params, m.image, d.kernels[name]}
-		}
-		return m.functions[name], nil
-	})
+func cloneParams(params [][]byte) (clone [][]byte) {
+	for _, p := range params {
+		clone = append(clone, slices.Clone(p))
+	}
+	return clone
 }

@@ -34,14 +34,17 @@ type memory struct {
 	host   map[*byte][]byte
 	owned  int
 	used   uint64
+	pools  map[*stream]*graphPool
 }
+
+func (m *memory) free() uint64 { return totalMemory - min(m.used+m.reservedForGraphs(), totalMemory) }
 
 func (m *memory) reserve(size int) (*allocation, error) {
 	if size <= 0 {
 		return nil, refuse(driver.ErrInvalidValue, "the size is %d", size)
 	}
-	if uint64(size) > totalMemory-min(m.used, totalMemory) {
-		return nil, refuse(driver.ErrOutOfMemory, "%d bytes were asked for, and %d of %d are in use", size, m.used, uint64(totalMemory))
+	if uint64(size) > m.free() {
+		return nil, refuse(driver.ErrOutOfMemory, "%d bytes were asked for, and %d of %d are in use", size, totalMemory-m.free(), uint64(totalMemory))
 	}
 	span := (uint64(size)/alignment + 2) * alignment // with a gap, so that overruns are caught
 	a := &allocation{addr: uintptr(1<<30 + lastAddr.Add(span) - span), size: size}
@@ -121,8 +124,7 @@ func (m *memory) launch(x *exec) error {
 	return nil
 }
 
-func (m *memory) pageLocked(b []byte) bool {
-	at := addressOf(b)
+func (m *memory) pageLocked(at uintptr) bool {
 	for base, block := range m.host {
 		if at-uintptr(unsafe.Pointer(base)) < uintptr(len(block)) {
 			return true
@@ -227,7 +229,8 @@ func (d *Driver) MemAllocAsync(size int, on uintptr) (uintptr, error) {
 		}
 		a.ordered, a.inGraph, c.Out = true, true, a.addr
 		c.details.Dst = d.memory.deviceSpan(a.addr, size)
-		return d.submit(c, s, work{kind: driver.NodeMemAlloc, alloc: a, run: d.locked(func() { a.mapped, a.data = true, nil })})
+		params := driver.NodeParams{Dst: a.addr, Size: size}
+		return d.submit(c, s, work{kind: driver.NodeMemAlloc, params: params, alloc: a, run: d.locked(func() { a.mapped, a.data = true, nil })})
 	})
 	return c.Out, err
 }
@@ -253,7 +256,8 @@ func (d *Driver) MemFreeAsync(addr, on uintptr) error {
 		if s.capture == nil {
 			d.memory.setOwned(a, false)
 		}
-		return d.submit(c, s, work{kind: driver.NodeMemFree, alloc: a, run: d.locked(func() { d.memory.unmap(a) })})
+		params := driver.NodeParams{Dst: addr}
+		return d.submit(c, s, work{kind: driver.NodeMemFree, params: params, alloc: a, run: d.locked(func() { d.memory.unmap(a) })})
 	}
 	return d.doOr(c, func() error { return free(true) }, func() error { return free(false) })
 }
@@ -302,10 +306,19 @@ func (d *Driver) MemFreeHost(mem []byte) error {
 	})
 }
 
+// PointerIsAllocated implements [driver.Driver].
+func (d *Driver) PointerIsAllocated(addr uintptr) (allocated bool, err error) {
+	err = d.do(newCall(Call{Name: "cuPointerGetAttribute"}), func() error {
+		allocated = d.memory.find(addr, 1) != nil || d.memory.pageLocked(addr)
+		return nil
+	})
+	return allocated, err
+}
+
 // MemGetInfo implements [driver.Driver].
 func (d *Driver) MemGetInfo() (free, total uint64, err error) {
 	err = d.do(newCall(Call{Name: "cuMemGetInfo"}), func() error {
-		free, total = totalMemory-min(d.memory.used, totalMemory), totalMemory
+		free, total = d.memory.free(), totalMemory
 		return nil
 	})
 	return free, total, err

@@ -3,6 +3,7 @@ package sim
 import (
 	"runtime"
 	"sync"
+	"time"
 )
 
 // task is one piece of queued work. Streams and events are pointers into the
@@ -12,6 +13,7 @@ type task struct {
 	waiting int    // unfinished tasks before it
 	next    []*task
 	done    bool
+	ended   *time.Time // if not nil, set when it is done
 }
 
 func (t *task) finished() bool { return t == nil || t.done }
@@ -115,6 +117,9 @@ func (d *Driver) finish(t *task) (ready []*task) {
 			} else {
 				ready = append(ready, n)
 			}
+		}
+		if t.ended != nil {
+			*t.ended = time.Now()
 		}
 		t.done, t.run, t.next = true, nil, nil
 		delete(d.queue.unfinished, t)

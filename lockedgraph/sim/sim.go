@@ -47,6 +47,7 @@ type Driver struct {
 	nodes     map[uintptr]nodeRef
 	functions map[uintptr]*function
 	kernels   map[string]func(*Launch)
+	library   map[string]uintptr // the functions of EnqueueKernel
 	memory    memory
 }
 
@@ -74,6 +75,7 @@ func New() *Driver {
 		modules:   table[module]{kind: "module"},
 		nodes:     map[uintptr]nodeRef{},
 		functions: map[uintptr]*function{},
+		library:   map[string]uintptr{},
 		kernels:   map[string]func(*Launch){},
 	}
 	d.progress.L = &d.mu
@@ -114,6 +116,9 @@ func (d *Driver) Close() error {
 func (d *Driver) Info() driver.Info {
 	return driver.Info{Name: "simulator", Version: 13000, Simulated: true}
 }
+
+// PrimaryContext implements [driver.Driver].
+func (d *Driver) PrimaryContext() uintptr { return d.context }
 
 // MakeCurrent implements [driver.Driver].
 func (d *Driver) MakeCurrent() (previous uintptr, err error) {

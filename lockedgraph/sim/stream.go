@@ -6,11 +6,12 @@ import (
 )
 
 type stream struct {
-	id      uint64
-	flags   driver.StreamFlags
-	last    *task
-	capture *capture
-	tail    []int // in a capture, the nodes that the next one depends on
+	id       uint64
+	flags    driver.StreamFlags
+	priority int
+	last     *task
+	capture  *capture
+	tail     []int // in a capture, the nodes that the next one depends on
 }
 
 func newStream(flags driver.StreamFlags) *stream { return &stream{id: lastID.Add(1), flags: flags} }
@@ -89,11 +90,26 @@ func (d *Driver) submit(c *call, s *stream, w work) error {
 
 // StreamCreate implements [driver.Driver].
 func (d *Driver) StreamCreate(flags driver.StreamFlags) (uintptr, error) {
-	return d.create(newCall(Call{Name: "cuStreamCreate", Flags: uint64(flags)}), func() (uintptr, error) {
+	return d.createStream("cuStreamCreate", flags, 0)
+}
+
+// highestPriority is that of an H100.
+const highestPriority = -5
+
+// StreamCreateWithPriority implements [driver.Driver]. The priority changes nothing,
+// since simulated streams do not compete for the device.
+func (d *Driver) StreamCreateWithPriority(flags driver.StreamFlags, priority int) (uintptr, error) {
+	return d.createStream("cuStreamCreateWithPriority", flags, min(max(priority, highestPriority), 0))
+}
+
+func (d *Driver) createStream(name string, flags driver.StreamFlags, priority int) (uintptr, error) {
+	return d.create(newCall(Call{Name: name, Flags: uint64(flags)}), func() (uintptr, error) {
 		if flags&^driver.StreamNonBlocking != 0 {
 			return 0, refuse(driver.ErrInvalidValue, "unknown flags %#x", flags)
 		}
-		return d.streams.add(newStream(flags)), nil
+		s := newStream(flags)
+		s.priority = priority
+		return d.streams.add(s), nil
 	})
 }
 
@@ -140,14 +156,17 @@ func (d *Driver) StreamGetFlags(handle uintptr) (flags driver.StreamFlags, err e
 	return flags, err
 }
 
-// StreamGetPriority is cuStreamGetPriority, for standing in for a binding that
-// has it. Every simulated stream has priority 0.
-func (d *Driver) StreamGetPriority(handle uintptr) (int, error) {
+// StreamGetPriority implements [driver.Driver].
+func (d *Driver) StreamGetPriority(handle uintptr) (priority int, err error) {
 	c := newCall(Call{Name: "cuStreamGetPriority", Stream: handle})
-	return 0, d.do(c, func() error {
-		_, err := d.streamOf(c)
+	err = d.do(c, func() error {
+		s, err := d.streamOf(c)
+		if err == nil {
+			priority = s.priority
+		}
 		return err
 	})
+	return priority, err
 }
 
 // StreamAddCallback is cuStreamAddCallback, for standing in for a binding that

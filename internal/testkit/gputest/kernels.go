@@ -17,6 +17,29 @@ import (
 //go:embed kernels.ptx
 var PTX []byte
 
+// ClusterPTX is the module of the kernel "cluster", which needs compute capability 9.0.
+//
+//go:embed cluster.ptx
+var ClusterPTX []byte
+
+// SkipWithoutClusters takes the error of loading [ClusterPTX].
+func SkipWithoutClusters(tb testing.TB, err error) {
+	tb.Helper()
+	if driver.CodeOf(err) == driver.ErrInvalidPTX || driver.CodeOf(err) == driver.ErrNoBinaryForGPU {
+		tb.Skipf("needs a GPU with clusters: %v", err)
+	}
+	require.NoError(tb, err)
+}
+
+// Affine is the argument of the kernel "affine", which sets the cell at P to cell*M + A.
+type Affine struct {
+	M uint8
+	_ [7]byte // which Go adds by itself only where pointers have 64 bits
+	P uint64
+	A uint32
+	_ [4]byte
+}
+
 // Register gives the simulator the twins of the kernels in [PTX].
 func Register(s *sim.Driver) {
 	cell := func(l *sim.Launch) *uint32 { return &sim.Mem[uint32](l, l.Args[0], 1)[0] }
@@ -28,6 +51,13 @@ func Register(s *sim.Driver) {
 		p := cell(l)
 		*p = *p*uint32(l.Args[1]) + uint32(l.Args[2])
 	})
+	s.RegisterKernel("affine", func(l *sim.Launch) {
+		arg := sim.Param[Affine](l, 0)
+		p := &sim.Mem[uint32](l, arg.P, 1)[0]
+		*p = *p*uint32(arg.M) + arg.A
+	})
+	s.RegisterKernel("shared", func(l *sim.Launch) { *cell(l) = l.SharedMem })
+	s.RegisterKernel("cluster", func(l *sim.Launch) { *cell(l) = uint32(l.Args[1]) * uint32(max(l.Cluster.Count(), 1)) })
 	s.RegisterKernel("spin", func(l *sim.Launch) { time.Sleep(time.Duration(l.Args[0])) })
 	s.RegisterKernel("saxpy", func(l *sim.Launch) {
 		n, a := int(l.Args[0]), l.Float32(1)

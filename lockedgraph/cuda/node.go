@@ -1,0 +1,113 @@
+package cuda
+
+import (
+	"bytes"
+	"cmp"
+	"unsafe"
+
+	"github.com/graphvet/graphvet/lockedgraph/driver"
+)
+
+func (d *device) GraphNodeGetParams(node uintptr) (p driver.NodeParams, err error) {
+	if p.Type, err = d.GraphNodeGetType(node); err != nil {
+		return p, err
+	}
+	switch p.Type {
+	case driver.NodeKernel:
+		err = d.readKernelNode(node, &p)
+	case driver.NodeMemcpy:
+		var c memcpy3D
+		err = d.read(cuGraphMemcpyNodeGetParams, unsafe.Pointer(&c), node)
+		p.Dst, p.Src, p.Size = c.dst.address(), c.src.address(), int(c.width*max(c.height, 1)*max(c.depth, 1))
+		p.Layout = widen(append(append(c.dst.layout(), c.src.layout()...), c.height, c.depth)...)
+	case driver.NodeMemset:
+		var s memsetNodeParams
+		err = d.read(cuGraphMemsetNodeGetParams, unsafe.Pointer(&s), node)
+		p.Dst, p.Value, p.Size = s.dst, s.value, int(uintptr(s.elementSize)*s.width*max(s.height, 1))
+		p.Layout = widen(uintptr(s.elementSize), s.pitch, s.height)
+	case driver.NodeMemAlloc:
+		var a allocNodeParams
+		err = d.read(cuGraphMemAllocNodeGetParams, unsafe.Pointer(&a), node)
+		p.Dst, p.Size = a.addr, int(a.size)
+	case driver.NodeMemFree:
+		err = d.read(cuGraphMemFreeNodeGetParams, unsafe.Pointer(&p.Dst), node)
+	}
+	return p, err
+}
+
+// read makes a call whose last argument points to its result.
+func (d *device) read(sym symbol, result unsafe.Pointer, args ...uintptr) error {
+	f := newFrame()
+	defer f.free()
+	return d.run(f, sym, noStream, append(args, f.ref(result))...)
+}
+
+func (s *memcpySide) address() uintptr {
+	if s.memoryType == memoryTypeHost {
+		return s.host
+	}
+	return s.device
+}
+
+func (s *memcpySide) layout() []uintptr { return append(s.origin[:], s.array, s.pitch, s.height) }
+
+func widen(numbers ...uintptr) (wide []uint64) {
+	for _, n := range numbers {
+		wide = append(wide, uint64(n))
+	}
+	return wide
+}
+
+func dim3(d [3]uint32) driver.Dim3 { return driver.Dim3{X: d[0], Y: d[1], Z: d[2]} }
+
+func (d *device) readKernelNode(node uintptr, p *driver.NodeParams) error {
+	var (
+		k       kernelNodeResult
+		cluster attributeValue
+	)
+	if err := d.read(cuGraphKernelNodeGetParams, unsafe.Pointer(&k), node); err != nil {
+		return err
+	}
+	p.Kernel = driver.KernelEx{Func: k.function, Grid: dim3(k.grid), Block: dim3(k.block), SharedMem: k.sharedMem}
+	if d.read(cuGraphKernelNodeGetAttribute, unsafe.Pointer(&cluster), node, attributeCluster) == nil { // some devices have none
+		p.Kernel.Cluster = dim3(cluster.cluster)
+	}
+
+	// A library may have launched a CUkernel, which belongs to no context, in place of a CUfunction.
+	getName := cuFuncGetName
+	offsets, sizes, err := d.paramLayout(cuFuncGetParamInfo, k.function)
+	if k.function == 0 || driver.CodeOf(err) == driver.ErrInvalidHandle {
+		getName, p.Kernel.Func = cuKernelGetName, cmp.Or(k.kernel, k.function)
+		offsets, sizes, err = d.paramLayout(cuKernelGetParamInfo, p.Kernel.Func)
+	}
+	if err != nil {
+		return err
+	}
+	for i, size := range sizes {
+		at := k.argument(i, offsets[i])
+		if at == nil {
+			return driver.NewError(cuGraphKernelNodeGetParams.String(), driver.ErrNotSupported, "the node does not show its arguments")
+		}
+		p.Kernel.Params = append(p.Kernel.Params, bytes.Clone(unsafe.Slice((*byte)(at), size)))
+	}
+	f := newFrame()
+	defer f.free()
+	err = d.run(f, getName, noStream, f.outPointer(), p.Kernel.Func)
+	p.Name = goString(f.pointer)
+	return err
+}
+
+// argument finds an argument in whichever of its two forms the kernel was launched.
+func (k *kernelNodeResult) argument(index, offset int) unsafe.Pointer {
+	if k.params != nil {
+		return unsafe.Slice(k.params, index+1)[index]
+	}
+	// A list of keys and values. A key is a small number, and must not be read as a pointer.
+	const word = unsafe.Sizeof(uintptr(0))
+	for at := unsafe.Pointer(k.extra); at != nil && *(*uintptr)(at) != extraEnd; at = unsafe.Add(at, 2*word) {
+		if *(*uintptr)(at) == extraBuffer {
+			return unsafe.Add(*(*unsafe.Pointer)(unsafe.Add(at, word)), offset)
+		}
+	}
+	return nil
+}
