@@ -38,6 +38,13 @@ func BenchmarkSubmit(b *testing.B) {
 		}
 	})
 	b.Run("guarded", func(b *testing.B) { require.NoError(b, submits(b)) })
+	b.Run("guarded-typed", func(b *testing.B) {
+		typed := typedGuard(b, new([]any)).Stream(aStream)
+		b.ReportAllocs()
+		for b.Loop() {
+			_ = typed.Submit(func(cStream) error { return cudaCall(0x10) })
+		}
+	})
 	b.Run("guarded-in-capture", func(b *testing.B) {
 		require.NoError(b, errOf(s.Capture(b.Context(), func(*runtimeguard.Capture) error { return submits(b) })))
 	})

@@ -1,6 +1,7 @@
 package runtimeguard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type Capture struct {
 	began  *record
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	split  bool // it is from [Stream.Begin]
+	dog    *watcher
 
 	calls   atomic.Int64              // see startCall
 	quiet   chan struct{}             // signalled when the last call of a stopped body returns
@@ -109,17 +112,30 @@ func current() *Capture { return bodyOn(goid.Get()) }
 //
 // A capture inside another fails with [ErrNestedCapture]. So does one on another
 // goroutine, if its ctx is derived from an open capture's.
-func (s *Stream) Capture(ctx context.Context, body func(*Capture) error, opts ...CaptureOption) (*Graph, error) {
-	if !s.valid() {
-		return nil, errNilHandle
-	}
+func (s *Stream) Capture(ctx context.Context, body func(*Capture) error, opts ...CaptureOption) (graph *Graph, err error) {
 	if body == nil {
 		return nil, errNilFunc
+	}
+	c, err := s.begin(ctx, opts, false)
+	if err != nil {
+		return nil, err
+	}
+	returned := false
+	defer func() { graph, err = c.finish(returned, err) }()
+	err = body(c)
+	returned = true
+	return nil, err
+}
+
+// begin opens a capture, and makes the calling goroutine its body until finish.
+func (s *Stream) begin(ctx context.Context, opts []CaptureOption, split bool) (*Capture, error) {
+	if !s.valid() {
+		return nil, errNilHandle
 	}
 	if ctx == nil {
 		return nil, errNilContext
 	}
-	c := &Capture{stream: s, began: here(actions[toCapture]), config: captureConfig{mode: ThreadLocal}}
+	c := &Capture{stream: s, split: split, began: here(actions[toCapture]), config: captureConfig{mode: ThreadLocal}}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(&c.config)
@@ -128,14 +144,22 @@ func (s *Stream) Capture(ctx context.Context, body func(*Capture) error, opts ..
 	if err := c.config.check(); err != nil {
 		return nil, err
 	}
+	c.ctx, c.cancel = context.WithCancelCause(context.WithValue(ctx, captureKey{}, c))
+	open := false
+	defer func() {
+		if !open {
+			c.cancel(nil)
+		}
+	}()
 	if err := c.reserve(ctx); err != nil {
 		return nil, err
 	}
 	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer c.release()
-	c.ctx, c.cancel = context.WithCancelCause(context.WithValue(ctx, captureKey{}, c))
-	defer c.cancel(nil)
+	defer func() {
+		if !open {
+			c.unwind()
+		}
+	}()
 
 	for _, h := range c.config.hooks {
 		if h.before != nil {
@@ -151,7 +175,16 @@ func (s *Stream) Capture(ctx context.Context, body func(*Capture) error, opts ..
 	if err := s.guard.binding.BeginCapture(s.raw, c.config.mode); err != nil {
 		return nil, fmt.Errorf("runtimeguard: beginning a capture on %s: %w", s.name(), err)
 	}
-	return c.run(body)
+	addBody(c)
+	c.dog, open = c.watch(), true
+	return c, nil
+}
+
+// unwind gives back all that begin took.
+func (c *Capture) unwind() {
+	defer runtime.UnlockOSThread()
+	defer c.release()
+	c.cancel(nil)
 }
 
 func (c *captureConfig) check() error {
@@ -181,7 +214,7 @@ func (c *Capture) reserve(ctx context.Context) error {
 		if took {
 			offers = &s.lock
 		}
-		if err = arbiter.Close(ctx, me, offers); err == nil {
+		if err = arbiter.Close(ctx, me, s.guard.scope, offers); err == nil {
 			if took {
 				c.locks = append(c.locks, s)
 			}
@@ -194,31 +227,24 @@ func (c *Capture) reserve(ctx context.Context) error {
 	}
 }
 
-// run runs the body of a capture that has begun, and ends it.
-func (c *Capture) run(body func(*Capture) error) (graph *Graph, err error) {
-	addBody(c)
-	dog := c.watch()
-	returned := false
-	defer func() {
-		dog.halt()
-		removeBody(c)
-		if stopped := c.stopped.Load(); stopped != nil && !errors.Is(err, stopped.Err) {
-			err = errors.Join(err, stopped)
-		}
-		if c.released { // by force
-			return
-		}
-		raw, endErr := c.end(returned && err == nil)
-		if err == nil {
-			err = endErr
-		}
-		if raw != 0 {
-			graph = c.deliver(raw)
-		}
-	}()
-	err = body(c)
-	returned = true
-	return nil, err
+// finish ends a capture whose body is over. It delivers the graph if that is wanted
+// and the body had no error.
+func (c *Capture) finish(wanted bool, bodyErr error) (*Graph, error) {
+	defer c.unwind()
+	c.dog.halt()
+	removeBody(c)
+	err := bodyErr
+	if stopped := c.stopped.Load(); stopped != nil && !errors.Is(err, stopped.Err) {
+		err = errors.Join(err, stopped)
+	}
+	if c.released { // by force
+		return nil, err
+	}
+	raw, endErr := c.end(wanted && err == nil)
+	if raw == 0 {
+		return nil, cmp.Or(err, endErr)
+	}
+	return c.deliver(raw), nil
 }
 
 // deliver releases a capture that has succeeded, and returns its graph. Should a
@@ -292,8 +318,8 @@ func (c *Capture) include(s *Stream) {
 // keepIfForked finishes the body's call on a stream that was not in the capture
 // when the call started. If the driver cannot say, holding it is the safe guess.
 func (c *Capture) keepIfForked(s *Stream, took bool) {
-	forked := true
-	defer func() { // the binding may panic
+	forked := !c.released // the call may have ended the capture
+	defer func() {        // the binding may panic
 		if !forked {
 			s.release(took)
 			return
@@ -305,7 +331,7 @@ func (c *Capture) keepIfForked(s *Stream, took bool) {
 			c.locks = append(c.locks, s)
 		}
 	}()
-	if !c.Holds(s) {
+	if forked && !c.Holds(s) {
 		status, err := s.guard.binding.IsCapturing(s.raw)
 		forked = err != nil || status != StatusNone
 	}

@@ -35,7 +35,7 @@ func (g *Guard) Defer(fn func()) {
 	d.queue = append(d.queue, fn)
 	if !d.draining {
 		d.draining = true
-		go d.drain()
+		go g.drain()
 	}
 }
 
@@ -44,7 +44,7 @@ func (g *Guard) Defer(fn func()) {
 func (g *Guard) Flush(ctx context.Context) error {
 	const call = "flush"
 	return g.Outside(ctx, call, func() error {
-		if err := g.deferred.run(ctx); err != nil {
+		if err := g.runDeferred(ctx); err != nil {
 			return g.waitFailed(err, ruleid.CaptureFinalizer, call, "deferred work", nil)
 		}
 		return nil
@@ -53,23 +53,25 @@ func (g *Guard) Flush(ctx context.Context) error {
 
 // drain takes one turn at the gate, so that a steady supply of work cannot keep
 // captures out, and leaves the rest to a successor.
-func (d *deferredWork) drain() {
+func (g *Guard) drain() {
+	d := &g.deferred
 	defer func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.draining = len(d.queue) > 0; d.draining {
-			go d.drain()
+			go g.drain()
 		}
 	}()
 	me := goid.Get()
-	arbiter.EnterPatiently(me)
-	defer arbiter.Leave(me)
-	_ = d.run(context.Background()) // what it could not run is still queued
+	arbiter.EnterPatiently(me, g.scope)
+	defer arbiter.Leave(me, g.scope)
+	_ = g.runDeferred(context.Background()) // what it could not run is still queued
 }
 
-// run runs the work that is queued now. The caller is inside the gate.
-func (d *deferredWork) run(ctx context.Context) error {
-	if me := goid.Get(); d.running.Holder().G != me {
+// runDeferred runs the work that is queued now. The caller is inside the gate.
+func (g *Guard) runDeferred(ctx context.Context) error {
+	d, me := &g.deferred, goid.Get()
+	if d.running.Holder().G != me {
 		if err := d.running.Lock(ctx, me, 0); err != nil {
 			return err
 		}
@@ -78,12 +80,17 @@ func (d *deferredWork) run(ctx context.Context) error {
 	d.mu.Lock()
 	n := len(d.queue)
 	d.mu.Unlock()
-	for range n {
-		if fn := d.next(); fn != nil {
-			fn()
-		}
+	if n == 0 {
+		return nil
 	}
-	return nil
+	return g.inScope(ctx, me, "deferred call", func() error {
+		for range n {
+			if fn := d.next(); fn != nil {
+				fn()
+			}
+		}
+		return nil
+	})
 }
 
 // next returns nil if a nested Flush has emptied the queue.

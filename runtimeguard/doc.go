@@ -14,6 +14,9 @@
 //	guard.Defer(free)                                // the same, from a finalizer
 //	graph, err := stream.Capture(ctx, body)
 //
+// [Stream.Begin] and [Stream.End] are Capture in two halves, and [NewOf] makes a
+// guard for handles that are pointers.
+//
 // A raw handle given to a callback is lent for that call only. Callbacks run on
 // the calling goroutine, and may call the guard again, on the same handle too.
 //

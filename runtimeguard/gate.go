@@ -18,7 +18,8 @@ const (
 // Outside runs fn while no capture is open anywhere in the process. It is for the
 // calls that would break one: device-wide waits, synchronous copies and other
 // work on the legacy stream, allocating and freeing. call names it for reports,
-// best by its CUDA name.
+// best by its CUDA name. With [ForContext], a capture in another context may
+// begin while fn runs.
 //
 // Such calls run alongside each other, and take turns with captures in the order
 // of arrival, so neither starves. The wait ends with ctx, or when the watchdog
@@ -29,14 +30,31 @@ func (g *Guard) Outside(ctx context.Context, call string, fn func() error) error
 		return err
 	}
 	me := goid.Get()
-	if err := g.enterGate(ctx, me, call); err != nil {
+	if err := g.enterGate(ctx, me, g.scope, call); err != nil {
 		return err
 	}
-	defer arbiter.Leave(me)
+	defer arbiter.Leave(me, g.scope)
+	return g.inScope(ctx, me, call, fn)
+}
+
+// inScope runs fn for a caller that is inside the gate. A guard for one context lets
+// others capture meanwhile, and only a relaxed thread leaves a global capture alone.
+func (g *Guard) inScope(ctx context.Context, me uint64, call string, fn func() error) error {
+	if g.scope == arbiter.Everywhere {
+		return fn()
+	}
+	if previous, ok := g.relaxThread(); ok {
+		defer g.restoreThread(previous)
+		return fn()
+	}
+	if err := g.enterGate(ctx, me, arbiter.Everywhere, call); err != nil {
+		return err
+	}
+	defer arbiter.Leave(me, arbiter.Everywhere)
 	return fn()
 }
 
-func (g *Guard) enterGate(ctx context.Context, me uint64, call string) error {
+func (g *Guard) enterGate(ctx context.Context, me uint64, scope arbiter.Scope, call string) error {
 	if call == "" {
 		call = "call"
 	}
@@ -45,7 +63,7 @@ func (g *Guard) enterGate(ctx context.Context, me uint64, call string) error {
 	}
 	err := ctx.Err()
 	if err == nil {
-		err = arbiter.Enter(ctx, me)
+		err = arbiter.Enter(ctx, me, scope)
 	}
 	if err != nil {
 		return g.waitFailed(err, ruleid.CaptureUnsafe, call, theGate, nil)
@@ -73,6 +91,10 @@ func whyUnsafe(call string) string {
 		return "work on the legacy stream invalidates the capture or is left out of its graph; queue it on the capturing stream"
 	case known.Op == cudaapi.Alloc:
 		return "allocation invalidates the capture and cannot be replayed; allocate before it begins"
+	case known.Op == cudaapi.HandleCreate || known.Op == cudaapi.HandleDestroy:
+		return "making or destroying a library's handle would invalidate the capture; do it before or after"
+	case known.Op == cudaapi.HostResult:
+		return "a result on the host is waited for, which invalidates the capture; have it written to device memory"
 	case known.Op == cudaapi.Free:
 		return "freeing invalidates the capture, and the graph may use the memory; free it after the last launch"
 	}

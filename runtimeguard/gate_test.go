@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
+	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/runtimeguard"
 )
 
@@ -175,4 +177,41 @@ func TestEndlessDeferredWorkLetsCapturesIn(t *testing.T) {
 		r.ok(r.capture(r.s, func(*runtimeguard.Capture) error { stop.Store(true); return nil }))
 		r.ok(r.guard.Flush(r.ctx))
 	})
+}
+
+func TestAGuardForOneContextHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rigFor := func(d driver.Driver) *rig {
+			return newRig(t, d, bindWithExchange(d), runtimeguard.ForContext(d.PrimaryContext()))
+		}
+		a, b := rigFor(gputest.Sim(t)), rigFor(gputest.Sim(t))
+		finish := hold(func(wait func() error) error { return a.guard.Outside(a.ctx, "cuCtxSynchronize", wait) })
+		assert.Equal(t, 1, a.sim.Live().SwitchedThreads, "or it could break a global capture")
+		onA := async(func() error { return a.capture(a.s, emptyBody) })
+		assert.True(t, pending(onA))
+		b.usable()
+		a.ok(errors.Join(finish(), <-onA))
+
+		a.sim.FailNext("cuThreadExchangeStreamCaptureMode", driver.ErrUnknown)
+		finish = hold(func(wait func() error) error { return a.guard.Outside(a.ctx, "cuMemAlloc", wait) })
+		onB := async(func() error { return b.capture(b.s, emptyBody) })
+		assert.True(t, pending(onB), "a thread that is not relaxed keeps every capture out")
+		a.ok(errors.Join(finish(), <-onB))
+
+		assert.ErrorContains(t, errOf(runtimeguard.New(bind(a.drv), runtimeguard.ForContext(1))), "ExchangeMode")
+	})
+}
+
+// A capture takes its stream and then the gate. Without ExchangeMode a wait takes
+// them the other way round, and the capture gives way.
+func TestACaptureYieldsItsStreamToAGatedWait(t *testing.T) {
+	onSim(t, func(t *testing.T, r *rig) {
+		var capture <-chan error
+		r.ok(r.guard.Outside(r.ctx, "call", func() error {
+			capture = async(func() error { return r.capture(r.s, emptyBody) })
+			assert.True(t, pending(capture))
+			return r.s.Wait(r.ctx, r.drv.StreamSynchronize)
+		}))
+		r.ok(<-capture)
+	}, runtimeguard.TakeTurns())
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/graphvet/graphvet/internal/rt/arbiter"
 )
 
 // Mode is a capture mode. The values are CUDA's own.
@@ -48,12 +50,13 @@ type Binding struct {
 	ExchangeMode func(mode Mode) (previous Mode, err error)
 }
 
-// Guard holds the state of one binding's handles. Make one for the program.
+// Guard holds the state of one binding's handles. Make one for the program, or see [ForContext].
 // Captures take turns across all the guards of a process.
 type Guard struct {
 	binding  Binding
 	handler  Handler
 	queues   bool
+	scope    arbiter.Scope
 	streams  table[Stream, *Stream]
 	graphs   table[Graph, *Graph]
 	execs    table[Exec, *Exec]
@@ -71,6 +74,15 @@ func OnViolation(h Handler) Option { return func(g *Guard) { g.handler = h } }
 // capturing on, instead of being refused. The guard is then the program's lock.
 // A wait that would deadlock is still refused, as is a claimed stream.
 func TakeTurns() Option { return func(g *Guard) { g.queues = true } }
+
+// ForContext says that the guard's streams and gated calls all belong to the CUDA
+// context with this handle. Use it, with a guard for each GPU, so that a gated call
+// that waits for one GPU does not hold up captures on another. Such a call runs on a
+// thread switched to relaxed mode, so the binding must have ExchangeMode.
+//
+// Captures still take turns across the process. A handle of 0 means any context,
+// which is the default.
+func ForContext(handle uintptr) Option { return func(g *Guard) { g.scope = arbiter.Scope(handle) } }
 
 // New returns a guard, or an error if the binding lacks a required call.
 func New(b Binding, opts ...Option) (*Guard, error) {
@@ -96,6 +108,9 @@ func New(b Binding, opts ...Option) (*Guard, error) {
 		if opt != nil {
 			opt(g)
 		}
+	}
+	if g.scope != arbiter.Everywhere && b.ExchangeMode == nil {
+		return nil, errors.New("runtimeguard: the binding has no ExchangeMode, which ForContext needs")
 	}
 	return g, nil
 }

@@ -62,10 +62,10 @@ func (s *Stream) Probe() State {
 			return s.ask()
 		}
 	}
-	if bodyOn(me) != nil || !arbiter.TryEnter(me) {
+	if bodyOn(me) != nil || !arbiter.TryEnter(me, arbiter.Everywhere) {
 		return Unavailable
 	}
-	defer arbiter.Leave(me)
+	defer arbiter.Leave(me, arbiter.Everywhere)
 	return s.ask()
 }
 

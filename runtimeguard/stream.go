@@ -26,12 +26,18 @@ func (s *Stream) legacy() bool { return s.raw <= cudaapi.StreamLegacy }
 // it, or is capturing on it. Inside a capture's body it is how work is recorded.
 // If fn there forks this stream into the capture, by making it wait for a captured
 // event, the capture holds the stream until it ends.
-func (s *Stream) Submit(fn func(stream uintptr) error) error {
+func (s *Stream) Submit(fn func(stream uintptr) error) error { return s.submit(fn, 0) }
+
+// submit names callback in reports, or fn if that is 0.
+func (s *Stream) submit(fn func(uintptr) error, callback uintptr) error {
 	if !s.valid() {
 		return errNilHandle
 	}
 	if fn == nil {
 		return errNilFunc
+	}
+	if callback == 0 {
+		callback = callsite.Entry(fn)
 	}
 	// The common cases call nothing that is not inlined: after a call into the
 	// driver the processor's predictors are cold, and each level of calls shows.
@@ -42,7 +48,7 @@ func (s *Stream) Submit(fn func(stream uintptr) error) error {
 		}
 	} else if bodyOn(me) == nil && s.lock.Try(me, toSubmit) {
 		if s.plain(me) {
-			s.note(me, callsite.Entry(fn))
+			s.note(me, callback)
 			defer func() {
 				if !s.lock.TryUnlock(me, toSubmit) {
 					s.lock.Unlock()
@@ -52,7 +58,7 @@ func (s *Stream) Submit(fn func(stream uintptr) error) error {
 		}
 		s.lock.Unlock()
 	}
-	return s.submitSlowly(me, fn)
+	return s.submitSlowly(me, fn, callback)
 }
 
 // plain reports whether goroutine me, which has the lock and is in no capture, may
@@ -62,9 +68,9 @@ func (s *Stream) plain(me uint64) bool {
 	return (c == nil || c.by.g == me) && s.destroyed.Load() == nil && !s.legacy()
 }
 
-func (s *Stream) submitSlowly(me uint64, fn func(uintptr) error) error {
+func (s *Stream) submitSlowly(me uint64, fn func(uintptr) error, callback uintptr) error {
 	var t turn
-	if err := s.enter(&t, me, toSubmit, callsite.Entry(fn)); err != nil {
+	if err := s.enter(&t, me, toSubmit, callback); err != nil {
 		return err
 	}
 	defer s.leave(&t)
@@ -85,7 +91,7 @@ func (s *Stream) enter(t *turn, me uint64, action arbiter.Tag, callback uintptr)
 	}
 	if s.legacy() {
 		t.gated = me
-		return s.guard.enterGate(context.Background(), me, legacyCall)
+		return s.guard.enterGate(context.Background(), me, arbiter.Everywhere, legacyCall)
 	}
 	t.took, err = s.acquireToWrite(context.Background(), me, action, callback)
 	return err
@@ -122,7 +128,7 @@ func (s *Stream) leave(t *turn) {
 			t.body.keepIfForked(s, t.took)
 		}
 	case t.gated != 0:
-		arbiter.Leave(t.gated)
+		arbiter.Leave(t.gated, arbiter.Everywhere)
 	case t.took:
 		s.lock.Unlock()
 	}

@@ -20,6 +20,8 @@ var (
 	ErrInCapture = errors.New("not allowed inside a capture")
 	// ErrNestedCapture is a capture inside another. It also matches [ErrInCapture].
 	ErrNestedCapture = fmt.Errorf("another capture is %w", ErrInCapture)
+	// ErrNotCapturing is an end with no capture from [Stream.Begin] to match it.
+	ErrNotCapturing = errors.New("no capture was begun")
 	// ErrDestroyed is a call on a destroyed handle.
 	ErrDestroyed = errors.New("use of a destroyed handle")
 	// ErrUpdateLost is a launch that would run another goroutine's update in place

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/graphvet/graphvet/internal/rt/arbiter"
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/internal/rt/notes"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
@@ -55,6 +56,7 @@ type sentry struct {
 	deadline   time.Time
 	timer      *time.Timer
 	quit, done chan struct{}
+	ending     arbiter.Lock // held while the capture is ended by force, so that a wait for its hooks is seen
 }
 
 // watch returns nil if there is nothing to do.
@@ -72,6 +74,8 @@ func (c *Capture) watch() *sentry {
 func (w *sentry) halt() {
 	if w != nil && !w.timer.Stop() {
 		close(w.quit)
+		w.ending.LockFirmly(w.c.began.g)
+		w.ending.Unlock()
 		<-w.done
 	}
 }
@@ -171,11 +175,22 @@ func (w *sentry) endByForce(inCall bool) {
 		case <-w.quit:
 		}
 	}
+	me := goid.Get()
+	if !w.ending.Try(me, 0) { // the body has returned, and is in halt
+		return
+	}
+	defer w.ending.Unlock()
 	select {
 	case <-w.quit: // the body has returned, and its own thread can do it better
 	default:
+		// The hooks run on this goroutine, and need the rights that the body had.
+		var locks []*arbiter.Lock
+		for _, s := range c.locks {
+			locks = append(locks, &s.lock)
+		}
+		arbiter.TakeOver(me, locks...)
 		defer c.release()
 		notes.Send(notes.Abandon, uint64(c.stream.raw), 0) // or the watcher would report what follows
-		_, _ = c.end(false) // unless it is relaxed, this is error 908, and ends it all the same
+		_, _ = c.end(false)                                // unless it is relaxed, this is error 908, and ends it all the same
 	}
 }

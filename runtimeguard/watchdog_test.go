@@ -219,3 +219,33 @@ func TestForceEndWaitsForASubmitInProgress(t *testing.T) {
 		assert.Zero(t, r.read(), "the late kernel was recorded, and not run")
 	})
 }
+
+func TestForceEndGivesTheHooksTheirRights(t *testing.T) {
+	onSim(t, func(t *testing.T, r *rig) {
+		ran := make(chan error, 1)
+		err := r.capture(r.s, func(*runtimeguard.Capture) error { return <-ran },
+			runtimeguard.WithWatchdog(runtimeguard.Watchdog{ForceEnd: true}),
+			runtimeguard.WithHooks(nil, func() {
+				err := errors.Join(r.guard.Outside(r.ctx, "cuMemAlloc", nothing), r.s.Submit(r.add))
+				assert.NoError(t, err)
+				assert.Error(t, <-async(func() error { return r.guard.Outside(r.ctx, "cuMemAlloc", nothing) }), "nobody else has them")
+				ran <- nil
+			}))
+		assert.ErrorIs(t, err, runtimeguard.ErrCaptureTimeout)
+		assert.EqualValues(t, 1, r.read())
+	})
+}
+
+func TestAForcedHookCannotHangTheBody(t *testing.T) {
+	onSim(t, func(t *testing.T, r *rig) {
+		g := r.graph(1)
+		var inHook error
+		err := g.Use(func(uintptr) error {
+			return r.capture(r.s, func(*runtimeguard.Capture) error { time.Sleep(time.Minute); return nil },
+				runtimeguard.WithWatchdog(runtimeguard.Watchdog{ForceEnd: true}),
+				runtimeguard.WithHooks(nil, func() { inHook = g.Use(r.never) }))
+		})
+		assert.ErrorIs(t, err, runtimeguard.ErrCaptureTimeout)
+		assert.ErrorIs(t, inHook, runtimeguard.ErrDeadlock)
+	}, runtimeguard.TakeTurns())
+}

@@ -37,6 +37,7 @@ type device struct {
 	mu      sync.Mutex // serialises Open and Close
 	opens   int
 	session atomic.Pointer[session] // nil unless open
+	library atomic.Pointer[library] // from the first Open on
 }
 
 // session is an open device.
@@ -59,6 +60,7 @@ func (d *device) Open() error {
 		if err != nil {
 			return err
 		}
+		d.library.Store(lib)
 		d.session.Store(s)
 	}
 	d.opens++

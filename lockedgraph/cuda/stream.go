@@ -82,7 +82,13 @@ func (d *device) ThreadExchangeStreamCaptureMode(mode driver.CaptureMode) (drive
 	}
 	f := newFrame()
 	defer f.free()
-	if err := d.run(f, cuThreadExchangeStreamCaptureMode, noStream, f.inOut(0, uint64(uint32(mode)))); err != nil {
+	// The mode belongs to the thread, and must be restorable after the device has closed.
+	const sym = cuThreadExchangeStreamCaptureMode
+	lib := d.library.Load()
+	if lib == nil {
+		return 0, notOpen(sym)
+	}
+	if err := lib.check(sym, lib.invoke(f, sym, f.inOut(0, uint64(uint32(mode))))); err != nil {
 		return 0, err
 	}
 	return driver.CaptureMode(f.cells[0]), nil

@@ -1,5 +1,5 @@
 // Package arbiter decides whose turn it is: it has the locks on handles, and the
-// process-wide gate that a capture holds alone and unsafe calls share.
+// process-wide gate that keeps captures apart from each other and from unsafe calls.
 //
 // They differ from package sync's in knowing which goroutine holds them and which
 // waits. So a wait can honour a context, is served first come first, can be failed
@@ -11,8 +11,10 @@ package arbiter
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // ErrYield asks a goroutine that waits to close the gate to give up the lock that
@@ -39,15 +41,20 @@ var (
 )
 
 type waiter struct {
-	g    uint64
-	done chan error
+	g     uint64
+	done  chan error
+	ended *atomic.Bool
 
 	lock *Lock // what it waits for; nil is the gate
 	tag  Tag
 
+	scope   Scope // at the gate
 	closes  bool  // wants the gate to itself
 	offers  *Lock // would give this up to resolve a deadlock
 	patient bool  // outwaits a stuck capture
+	firm    bool  // another waiter is failed to resolve a deadlock
+	urgent  bool  // need not let earlier captures go first
+	alerted bool  // has been sent errNext
 }
 
 func (w *waiter) queue() *[]*waiter {
@@ -64,6 +71,7 @@ func (w *waiter) wake(err error) {
 	*q = slices.Delete(*q, i, i+1)
 	delete(waiting, w.g)
 	w.done <- err
+	w.ended.Store(true)
 }
 
 // dismiss ends the wait without a grant, which may unblock those behind it.
@@ -76,7 +84,8 @@ func (w *waiter) dismiss(err error) {
 
 // wait queues w and blocks. It is called with mu held, and releases it.
 func (w *waiter) wait(ctx context.Context) error {
-	w.done = make(chan error, 1)
+	w.done = make(chan error, 2) // errNext, and the outcome
+	w.ended = new(atomic.Bool)
 	*w.queue() = append(*w.queue(), w)
 	waiting[w.g] = w
 	w.failIfStuck()
@@ -87,20 +96,41 @@ func (w *waiter) wait(ctx context.Context) error {
 		}
 		resolve(cycle)
 	}
+	alertNextCloser()
 	mu.Unlock()
 
-	select {
-	case err := <-w.done:
-		return err
-	case <-ctx.Done():
+	for cancelled := ctx.Done(); ; {
+		select {
+		case err := <-w.done:
+			if err != errNext { //nolint:errorlint // a signal, never wrapped
+				return err
+			}
+			w.spin()
+		case <-cancelled:
+			cancelled = nil
+			err := ctx.Err()
+			mu.Lock()
+			if waiting[w.g] == w { // a grant that came first stands
+				w.dismiss(err)
+			}
+			mu.Unlock()
+		}
 	}
-	err := ctx.Err()
-	mu.Lock()
-	if waiting[w.g] == w {
-		w.dismiss(err)
+}
+
+// errNext tells a waiter that its turn is about to come.
+var errNext = errors.New("arbiter: next in line")
+
+// spins is about 200 µs, or two captures of 64 kernels. It is a count because a
+// test's clock may stand still.
+const spins = 400_000
+
+// spin stays on the processor until the wait has ended, or for a short while.
+func (w *waiter) spin() {
+	if runtime.GOMAXPROCS(0) > 2 { // with fewer, it would keep everything else from running
+		for i := 0; i < spins && !w.ended.Load(); i++ {
+		}
 	}
-	mu.Unlock()
-	return <-w.done // a grant that came first stands
 }
 
 func (w *waiter) failIfStuck() {
@@ -111,17 +141,10 @@ func (w *waiter) failIfStuck() {
 
 // blockers returns the goroutines that hold what w waits for.
 func (w *waiter) blockers() []uint64 {
-	switch {
-	case w.lock != nil:
+	if w.lock != nil {
 		return []uint64{w.lock.Holder().G}
-	case gate.closer != 0:
-		return []uint64{gate.closer}
 	}
-	inside := make([]uint64, 0, len(gate.inside))
-	for g := range gate.inside {
-		inside = append(inside, g)
-	}
-	return inside
+	return w.gateBlockers()
 }
 
 // pathTo returns a chain of waiters from w on, each blocked by the next and the
@@ -145,17 +168,18 @@ func (w *waiter) pathTo(g uint64, seen map[uint64]bool) []*waiter {
 // can close one, since a grant always goes to a goroutine that then runs.
 func resolve(cycle []*waiter) {
 	for i, w := range cycle {
-		behind := cycle[(i+len(cycle)-1)%len(cycle)]
+		behind, ahead := cycle[(i+len(cycle)-1)%len(cycle)], cycle[(i+1)%len(cycle)]
 		switch {
-		case w.lock == nil && !w.closes && gate.closer == 0:
+		case w.lock == nil && !w.closes && ahead.g != gate.closer:
 			// It waits only out of fairness to a capture that has not begun.
-			gate.inside[w.g]++
-			w.wake(nil)
+			w.urgent = true
+			advanceGate()
 			return
 		case w.offers != nil && w.offers == behind.lock:
 			w.dismiss(ErrYield)
 			return
 		}
 	}
-	cycle[0].dismiss(&Deadlock{With: cycle[1%len(cycle)].g})
+	i := max(slices.IndexFunc(cycle, func(w *waiter) bool { return !w.firm }), 0)
+	cycle[i].dismiss(&Deadlock{With: cycle[(i+1)%len(cycle)].g})
 }

@@ -68,37 +68,37 @@ func TestLongCycleIsFound(t *testing.T) {
 
 func TestAbandonedCloseLetsThoseBehindItIn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		require.True(t, arbiter.TryEnter(1))
+		require.True(t, arbiter.TryEnter(1, arbiter.Everywhere))
 		ctx, cancel := context.WithCancel(t.Context())
-		closing := start(func() error { return arbiter.Close(ctx, 2, nil) })
-		behind := start(func() error { return arbiter.Enter(t.Context(), 3) })
+		closing := start(func() error { return arbiter.Close(ctx, 2, arbiter.Everywhere, nil) })
+		behind := start(func() error { return arbiter.Enter(t.Context(), 3, arbiter.Everywhere) })
 		assert.Empty(t, behind)
-		assert.False(t, arbiter.TryEnter(4))
+		assert.False(t, arbiter.TryEnter(4, arbiter.Everywhere))
 		cancel()
 		assert.ErrorIs(t, <-closing, context.Canceled)
 		assert.NoError(t, <-behind)
-		arbiter.Leave(1)
-		arbiter.Leave(3)
+		arbiter.Leave(1, arbiter.Everywhere)
+		arbiter.Leave(3, arbiter.Everywhere)
 	})
 }
 
 func TestFailSparesWhoDoesNotWaitForTheCloser(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var closers, others arbiter.Lock
-		require.NoError(t, arbiter.Close(t.Context(), 1, nil))
+		require.NoError(t, arbiter.Close(t.Context(), 1, arbiter.Everywhere, nil))
 		require.True(t, closers.Try(1, 0) && others.Try(2, 0))
 		failing := start(func() error { return closers.Lock(t.Context(), 3, 0) })
 		spared := start(func() error { return others.Lock(t.Context(), 4, 0) })
-		patient := start(func() error { arbiter.EnterPatiently(5); return nil })
+		patient := start(func() error { arbiter.EnterPatiently(5, arbiter.Everywhere); return nil })
 
 		cause := errors.New("stuck")
 		arbiter.Fail(cause)
 		assert.Equal(t, &arbiter.Stuck{Cause: cause}, <-failing)
-		assert.Equal(t, &arbiter.Stuck{Cause: cause}, arbiter.Enter(t.Context(), 6))
+		assert.Equal(t, &arbiter.Stuck{Cause: cause}, arbiter.Enter(t.Context(), 6, arbiter.Everywhere))
 		others.Unlock()
 		arbiter.Open()
 		assert.NoError(t, errors.Join(<-spared, <-patient))
-		arbiter.Leave(5)
+		arbiter.Leave(5, arbiter.Everywhere)
 	})
 }
 
@@ -120,16 +120,16 @@ func TestExclusionUnderCancellation(t *testing.T) {
 						assert.Equal(t, 1, underLock)
 						underLock--
 						l.Unlock()
-					case g%3 == 1 && arbiter.Close(ctx, g, nil) == nil:
+					case g%3 == 1 && arbiter.Close(ctx, g, arbiter.Everywhere, nil) == nil:
 						underGate++
 						time.Sleep(time.Millisecond)
 						assert.Equal(t, 1, underGate)
 						underGate--
 						arbiter.Open()
-					case g%3 == 2 && arbiter.Enter(ctx, g) == nil:
+					case g%3 == 2 && arbiter.Enter(ctx, g, arbiter.Everywhere) == nil:
 						time.Sleep(time.Millisecond)
 						assert.Zero(t, underGate)
-						arbiter.Leave(g)
+						arbiter.Leave(g, arbiter.Everywhere)
 					}
 					cancel()
 				}
@@ -137,7 +137,48 @@ func TestExclusionUnderCancellation(t *testing.T) {
 		}
 		wg.Wait()
 		assert.Zero(t, l.Holder())
-		require.NoError(t, arbiter.Close(t.Context(), 1, nil))
+		require.NoError(t, arbiter.Close(t.Context(), 1, arbiter.Everywhere, nil))
 		arbiter.Open()
+	})
+}
+
+func TestAVisitorHoldsUpOnlyItsOwnScope(t *testing.T) {
+	const a, b arbiter.Scope = 1, 2
+	synctest.Test(t, func(t *testing.T) {
+		ctx := t.Context()
+		require.NoError(t, arbiter.Enter(ctx, 1, a))
+		onA := start(func() error { return arbiter.Close(ctx, 2, a, nil) })
+		anywhere := start(func() error { return arbiter.Enter(ctx, 3, arbiter.Everywhere) })
+
+		require.True(t, arbiter.TryEnter(4, b))
+		arbiter.Leave(4, b)
+		require.NoError(t, arbiter.Close(ctx, 4, b, nil))
+		assert.True(t, arbiter.TryEnter(1, a), "it is inside already")
+		assert.False(t, arbiter.TryEnter(1, b))
+		arbiter.Leave(1, a)
+		arbiter.Leave(1, a)
+		synctest.Wait()
+		assert.Empty(t, onA, "captures take turns across scopes")
+
+		arbiter.Open()
+		require.NoError(t, <-onA)
+		assert.Empty(t, anywhere)
+		arbiter.Open()
+		require.NoError(t, <-anywhere)
+		onB := start(func() error { return arbiter.Close(ctx, 4, b, nil) })
+		assert.Empty(t, onB)
+		arbiter.Leave(3, arbiter.Everywhere)
+		require.NoError(t, <-onB)
+		arbiter.Open()
+	})
+}
+
+func TestAFirmWaiterIsNotTheOneToFail(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var a, b arbiter.Lock
+		require.True(t, a.Try(1, 0) && b.Try(2, 0))
+		other := start(func() error { defer b.Unlock(); return a.Lock(t.Context(), 2, 0) })
+		b.LockFirmly(1)
+		assert.Equal(t, &arbiter.Deadlock{With: 1}, <-other)
 	})
 }

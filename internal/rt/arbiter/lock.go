@@ -37,20 +37,32 @@ func (l *Lock) Holder() Holder {
 func (l *Lock) Try(g uint64, tag Tag) bool { return l.state.CompareAndSwap(0, held(g, tag)) }
 
 // Lock waits for the lock. It fails with the context's error, a [*Deadlock] or a [*Stuck].
-func (l *Lock) Lock(ctx context.Context, g uint64, tag Tag) error { return l.lock(ctx, g, tag, false) }
+func (l *Lock) Lock(ctx context.Context, g uint64, tag Tag) error {
+	return l.lock(ctx, waiter{g: g, tag: tag})
+}
 
 // LockPatiently is Lock that outwaits a stuck capture.
-func (l *Lock) LockPatiently(ctx context.Context, g uint64) error { return l.lock(ctx, g, 0, true) }
+func (l *Lock) LockPatiently(ctx context.Context, g uint64) error {
+	return l.lock(ctx, waiter{g: g, patient: true})
+}
 
-func (l *Lock) lock(ctx context.Context, g uint64, tag Tag, patient bool) error {
+// LockFirmly is LockPatiently for a caller that cannot go on without the lock. If
+// that would deadlock, another goroutine's wait fails instead. The lock's holders
+// must not themselves wait firmly.
+func (l *Lock) LockFirmly(g uint64) {
+	_ = l.lock(context.Background(), waiter{g: g, patient: true, firm: true}) // nothing is left that could fail it
+}
+
+func (l *Lock) lock(ctx context.Context, w waiter) error {
+	w.lock = l
 	mu.Lock()
 	for {
-		if l.Try(g, tag) {
+		if l.Try(w.g, w.tag) {
 			mu.Unlock()
 			return nil
 		}
 		if s := l.state.Load(); s != 0 && l.state.CompareAndSwap(s, s|contended) {
-			return (&waiter{g: g, lock: l, tag: tag, patient: patient}).wait(ctx)
+			return new(w).wait(ctx)
 		}
 	}
 }

@@ -23,15 +23,9 @@ func Here() Stack {
 	return slices.Clone(pcs[:walk(&pcs, depth)])
 }
 
-// Func is any of the callbacks that borrow raw handles.
-type Func interface {
-	func(uintptr) error | func(uintptr, uintptr) error | func(uintptr, uintptr, uintptr) error |
-		func(uintptr) (uintptr, error)
-}
-
-// Entry returns the address of fn's code, which must not be nil. Unlike
-// reflection, it does not force fn onto the heap.
-func Entry[F Func](fn F) uintptr { return **(**uintptr)(unsafe.Pointer(&fn)) }
+// Entry returns the address of the code of fn, which must be a function and not
+// nil. Unlike reflection, it does not force fn onto the heap.
+func Entry[F any](fn F) uintptr { return **(**uintptr)(unsafe.Pointer(&fn)) }
 
 // At returns a stack of one frame: the start of the function at entry.
 func At(entry uintptr) Stack { return Stack{entry + 1} } // a Stack holds return addresses
