@@ -20,7 +20,7 @@ const defaultCacheBudget = 128 << 20
 type CacheConfig struct {
 	// Budget is how many bytes of each device's memory the executables may take,
 	// 128 MiB by default. The driver does not tell their size, so it is estimated
-	// from their nodes.
+	// from their nodes. The memory that their graphs allocate counts too.
 	Budget int64
 	// UpdateBusy lets a lookup update an executable whose last launch has not
 	// ended, which the driver allows: the update affects only later launches. A
@@ -203,7 +203,12 @@ func (c *Cache) eachDevice(fn func(*deviceCache) error) (errs error) {
 // Trim does now what the cache otherwise does by itself within milliseconds. It
 // drops the idle entries of closed streams, and evicts idle ones while a device is
 // over the budget.
-func (c *Cache) Trim() error { return c.eachDevice((*deviceCache).trim) }
+func (c *Cache) Trim() error {
+	return c.eachDevice(func(dc *deviceCache) error {
+		defer dc.dev.trimGraphMemory()
+		return dc.trim()
+	})
+}
 
 // Purge drops every entry, so that the memory it refers to can be freed: an idle
 // one now, and a busy one when its launch ends. The cache can still be used.

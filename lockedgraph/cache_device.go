@@ -29,15 +29,16 @@ type deviceCache struct {
 	byUse      list.List             // of every *cacheEntry, the least recently acquired first
 	doomed     []*cacheEntry         // those that no lookup can find, to be dropped once idle
 	sweeps     uint64
-	timer      *time.Timer    // not nil while a trim is due
-	trimming   sync.WaitGroup // counts the timer, until it is stopped or has run
+	timer      *time.Timer // not nil while a trim is due
 }
 
 // cacheLane is one stream's entries.
 type cacheLane struct {
-	slots  map[topology]*cacheSlot
-	busyIn uint64 // the last sweep that found a launch in flight
-	busyAt uint64 // that launch
+	stream     *Stream
+	allocating map[int64]int // how many of its entries allocate so many bytes
+	slots      map[topology]*cacheSlot
+	busyIn     uint64 // the last sweep that found a launch in flight
+	busyAt     uint64 // that launch
 }
 
 // cacheSlot is a stream's entries of one topology, the latest launched last. There
@@ -49,13 +50,14 @@ type cacheSlot struct {
 }
 
 type cacheEntry struct {
-	exec   *Exec
-	slot   *cacheSlot    // nil if the executable is for one launch only
-	use    *list.Element // nil once it has left the cache
-	event  uintptr       // follows the last launch; 0 once that is known to have ended
-	launch uint64        // that launch's place in its stream's order
-	leased bool
-	doomed bool
+	exec      *Exec
+	slot      *cacheSlot    // nil if the executable is for one launch only
+	use       *list.Element // nil once it has left the cache
+	event     uintptr       // follows the last launch; 0 once that is known to have ended
+	launch    uint64        // that launch's place in its stream's order
+	allocates int64         // the most that any of its graphs has
+	leased    bool
+	doomed    bool
 }
 
 var lastDeviceCache atomic.Uintptr
@@ -71,32 +73,55 @@ func newDeviceCache(c *Cache, d *Device) *deviceCache {
 // many refusers is dropped, so graphs that never update cannot fill the cache.
 const maxRefusals = 8
 
+// maxConflicts is how often a lookup starts again because its graph has an executable
+// already. Each time means that another goroutine has just made or dropped one.
+const maxConflicts = 16
+
 // acquire fills in the lease.
-func (dc *deviceCache) acquire(l *Lease, g *Graph, policy CachePolicy) (err error) {
-	var t topology
-	result := outcomeBypassed
-	if policy != CacheNever {
-		if t, err = g.topology(); err != nil {
-			return err
-		}
-		if l.entry, result, err = dc.lookUp(g, l.stream, t); err != nil {
-			return err
+func (dc *deviceCache) acquire(l *Lease, g *Graph, policy CachePolicy) error {
+	result, err := dc.find(l, g, policy)
+	for i := 0; i < maxConflicts && errors.Is(err, errGraphAllocates); i++ {
+		if err = dc.makeWay(g); err == nil {
+			result, err = dc.find(l, g, policy)
 		}
 	}
-	if l.cache, l.hit = dc, result == outcomeHit; !l.hit {
-		exec, err := g.Instantiate()
-		if err != nil {
-			return err
-		}
-		l.entry = &cacheEntry{exec: exec, leased: true}
-		if policy == CacheAlways {
-			if err := dc.insert(l.entry, l.stream, t); err != nil {
-				return errors.Join(err, dc.endLease(l.entry, leaseEnd{}))
-			}
-		}
+	if err != nil {
+		return err
 	}
+	if policy == CacheNever {
+		result = outcomeBypassed
+	}
+	l.cache, l.hit = dc, result == outcomeHit
 	dc.cache.counts.outcomes[result].Add(1)
 	return nil
+}
+
+// find gives the lease its entry.
+func (dc *deviceCache) find(l *Lease, g *Graph, policy CachePolicy) (result outcome, err error) {
+	if x := g.borrow(); x != nil {
+		l.entry = &cacheEntry{exec: x, leased: true}
+		return outcomeHit, nil
+	}
+	var t topology
+	if policy != CacheNever {
+		if t, err = g.topology(); err != nil {
+			return 0, err
+		}
+		if l.entry, result, err = dc.lookUp(g, l.stream, t); err != nil || l.entry != nil {
+			return result, err
+		}
+	}
+	x, err := g.instantiate(0, true)
+	if err != nil {
+		return 0, err
+	}
+	l.entry = &cacheEntry{exec: x, leased: true, allocates: x.memory.Load().size()}
+	if policy == CacheAlways {
+		if err := dc.insert(l.entry, l.stream, t); err != nil {
+			return 0, errors.Join(err, dc.endLease(l.entry, leaseEnd{}))
+		}
+	}
+	return result, nil
 }
 
 // lookUp returns an entry that is leased and has been updated from g, or why there is none.
@@ -199,17 +224,19 @@ func (dc *deviceCache) pick(stream uint64, t topology) (picked *cacheEntry, why 
 	return picked, why, err
 }
 
+func (e *cacheEntry) available() bool { return !e.leased && !e.exec.spokenFor() }
+
 func (dc *deviceCache) latestFree(entries []*cacheEntry) (free *cacheEntry, err error) {
 	next := 0
 	for i, e := range slices.Backward(entries) {
-		if !e.leased && (e.event == 0 || dc.cache.config.UpdateBusy) {
+		if e.available() && (e.event == 0 || dc.cache.config.UpdateBusy) {
 			free, next = e, i+1
 			break
 		}
 	}
 	// A stream ends its launches in order, so the first busy one settles the rest.
 	for _, e := range entries[next:] {
-		if e.leased {
+		if !e.available() {
 			continue
 		}
 		done, err := dc.poll(e)
@@ -227,8 +254,14 @@ func (dc *deviceCache) latestFree(entries []*cacheEntry) (free *cacheEntry, err 
 func (dc *deviceCache) touch(e *cacheEntry) {
 	dc.mu.Lock()
 	defer dc.mu.Unlock()
-	if e.use != nil {
-		dc.byUse.MoveToBack(e.use)
+	if e.use == nil {
+		return
+	}
+	dc.byUse.MoveToBack(e.use)
+	if size := e.exec.memory.Load().size(); size > e.allocates {
+		dc.account(e, -1)
+		e.allocates = size
+		dc.account(e, +1)
 	}
 }
 
@@ -241,7 +274,7 @@ func (dc *deviceCache) insert(e *cacheEntry, s *Stream, t topology) error {
 	}
 	lane, known := dc.lanes[s.id]
 	if !known {
-		lane = &cacheLane{slots: map[topology]*cacheSlot{}}
+		lane = &cacheLane{stream: s, allocating: map[int64]int{}, slots: map[topology]*cacheSlot{}}
 		dc.lanes[s.id] = lane
 	}
 	if e.slot = lane.slots[t]; e.slot == nil {
@@ -254,16 +287,32 @@ func (dc *deviceCache) insert(e *cacheEntry, s *Stream, t topology) error {
 	dc.mu.Unlock()
 
 	if id := s.id; !known {
-		s.onClose(func() { dc.dev.noteFreeError(dc.closeLane(id)) })
+		s.onClose(dc, func() { dc.dev.noteFreeError(dc.closeLane(id)) })
 	}
 	return dc.trimIfOver()
 }
 
 func (dc *deviceCache) account(e *cacheEntry, sign int64) {
 	size := sign * e.slot.topology.estimatedBytes()
+	if lane := e.slot.lane; e.allocates > 0 {
+		size -= lane.pooled()
+		if lane.allocating[e.allocates] += int(sign); lane.allocating[e.allocates] == 0 {
+			delete(lane.allocating, e.allocates)
+		}
+		size += lane.pooled()
+	}
 	dc.bytes.Add(size)
 	dc.cache.counts.bytes.Add(size)
 	dc.cache.counts.entries.Add(sign)
+}
+
+// pooled is what the driver holds for the lane's graphs that allocate. One stream's
+// launches never overlap, so it gives them all the same memory.
+func (lane *cacheLane) pooled() (most int64) {
+	for size := range lane.allocating {
+		most = max(most, size)
+	}
+	return most
 }
 
 // leaseEnd is what became of a leased entry.
@@ -286,7 +335,7 @@ func (dc *deviceCache) endLease(e *cacheEntry, end leaseEnd) error {
 	case e.use == nil || end.untracked: // destroying it is safe even in flight
 		dc.remove(e)
 		dc.mu.Unlock()
-		return e.exec.Close()
+		return e.exec.unshare()
 	case end.doom:
 		dc.doom(e)
 	case end.event != 0 && !e.doomed:

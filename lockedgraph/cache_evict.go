@@ -30,14 +30,10 @@ func (dc *deviceCache) sweep(fn func(*sweep)) error {
 		}
 		return s.err
 	})
-	return errors.Join(err, closeExecs(s.dropped))
-}
-
-func closeExecs(execs []*Exec) (errs error) {
-	for _, x := range execs {
-		errs = errors.Join(errs, x.Close())
+	for _, x := range s.dropped {
+		err = errors.Join(err, x.unshare())
 	}
-	return errs
+	return err
 }
 
 // drop removes the entry if it is idle.
@@ -106,6 +102,7 @@ func (dc *deviceCache) trimIfOver() error {
 }
 
 func (dc *deviceCache) purge() error {
+	defer dc.dev.trimGraphMemory()
 	return dc.sweep(func(s *sweep) {
 		for at := dc.byUse.Front(); at != nil; at = at.Next() {
 			dc.doom(at.Value.(*cacheEntry))
@@ -139,25 +136,27 @@ func (dc *deviceCache) trimLater() {
 	if dc.timer != nil || dc.closed.Load() || len(dc.doomed) == 0 && !dc.overBudget() {
 		return
 	}
-	dc.trimming.Add(1)
 	dc.timer = time.AfterFunc(trimInterval, func() {
-		defer dc.trimming.Done()
 		dc.mu.Lock()
-		dc.timer = nil
-		dc.mu.Unlock()
-		dc.dev.noteFreeError(dc.trim())
+		defer dc.mu.Unlock()
+		if dc.timer = nil; !dc.closed.Load() {
+			dc.dev.background(func() { dc.dev.noteFreeError(dc.trim()) })
+		}
 	})
 }
 
 // Close drops everything. The cache or the device calls it, whichever closes first.
-func (dc *deviceCache) Close() error {
+//
+// It does not wait for a sweep in progress, which may be waiting for a graph that the
+// caller has borrowed. That sweep destroys what it has dropped, and Device.Close waits for it.
+func (dc *deviceCache) Close() (errs error) {
 	dc.mu.Lock()
 	if dc.closed.Swap(true) {
 		dc.mu.Unlock()
 		return nil
 	}
-	if dc.timer != nil && dc.timer.Stop() {
-		dc.trimming.Done()
+	if dc.timer != nil {
+		dc.timer.Stop()
 	}
 	var idle []*Exec
 	for dc.byUse.Len() > 0 {
@@ -166,12 +165,19 @@ func (dc *deviceCache) Close() error {
 			idle = append(idle, e.exec)
 		}
 	}
+	lanes := dc.lanes
 	dc.lanes, dc.doomed = nil, nil
 	dc.mu.Unlock()
 
 	defer dc.dev.release()
 	dc.dev.remove(dc.key, dc)
 	dc.cache.forget(dc)
-	dc.trimming.Wait()
-	return closeExecs(idle)
+	for _, lane := range lanes {
+		lane.stream.forget(dc)
+	}
+	for _, x := range idle {
+		errs = errors.Join(errs, x.unshare())
+	}
+	dc.dev.trimGraphMemory()
+	return errs
 }

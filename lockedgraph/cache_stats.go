@@ -14,7 +14,7 @@ type CacheStats struct {
 	Evictions int64       `json:"evictions"` // to stay under the budget
 	Reclaimed int64       `json:"reclaimed"` // entries of closed streams, and purged ones
 	Entries   int64       `json:"entries"`
-	Bytes     int64       `json:"bytes"` // the entries' estimated device memory
+	Bytes     int64       `json:"bytes"` // the entries' estimated device memory, with what their graphs allocate
 }
 
 // CacheMisses counts the lookups that instantiated, by reason.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync/atomic"
 
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/runtimeguard"
 )
 
@@ -24,17 +26,18 @@ type Watchdog = runtimeguard.Watchdog
 
 // CaptureOption configures one capture.
 type CaptureOption struct {
-	guard func(*Device) runtimeguard.CaptureOption
+	guard  func(*Device) runtimeguard.CaptureOption
+	verify *int // see WithVerify
 }
 
 // WithMode sets the capture mode.
 func WithMode(m Mode) CaptureOption {
-	return CaptureOption{func(*Device) runtimeguard.CaptureOption { return runtimeguard.WithMode(m) }}
+	return CaptureOption{guard: func(*Device) runtimeguard.CaptureOption { return runtimeguard.WithMode(m) }}
 }
 
 // WithWatchdog replaces the default watchdog, which allows 30 s.
 func WithWatchdog(w Watchdog) CaptureOption {
-	return CaptureOption{func(*Device) runtimeguard.CaptureOption { return runtimeguard.WithWatchdog(w) }}
+	return CaptureOption{guard: func(*Device) runtimeguard.CaptureOption { return runtimeguard.WithWatchdog(w) }}
 }
 
 // WithHooks runs before just ahead of the capture and after just past it, however
@@ -42,7 +45,7 @@ func WithWatchdog(w Watchdog) CaptureOption {
 // allocation runs from the one to the other, and the hooks themselves may allocate.
 // Either may be nil. If before fails, so does the capture, and after is not run.
 func WithHooks(before func() error, after func()) CaptureOption {
-	return CaptureOption{func(d *Device) runtimeguard.CaptureOption {
+	return CaptureOption{guard: func(d *Device) runtimeguard.CaptureOption {
 		return runtimeguard.WithHooks(func() error {
 			if before == nil {
 				return nil
@@ -66,8 +69,10 @@ func WithHooks(before func() error, after func()) CaptureOption {
 type Capture struct {
 	stream  *Stream
 	guarded *runtimeguard.Capture
+	body    atomic.Uint64 // the body's goroutine, while it runs
 
 	held     holdings
+	unfreed  []*resource // what Stream.Alloc has recorded, and Stream.Free has not
 	forks    []*Stream
 	events   []uintptr // taken from the device for this capture; the first is for links
 	recorded map[*Event]recordedEvent
@@ -91,7 +96,9 @@ type Capture struct {
 func (s *Stream) WithCapture(ctx context.Context, body func(*Capture) error, opts ...CaptureOption) (exec *Exec, err error) {
 	err = s.capture(ctx, body, opts, func(c *Capture, graph *runtimeguard.Graph) (err error) {
 		d := s.dev
-		exec, err = d.instantiate(graph, c.held, 0)
+		g := &Graph{object: object{dev: d}, guarded: graph, held: c.held, unscanned: true, kernels: c.kernels}
+		exec, err = g.instantiate(0, false)
+		g.closeMemory()
 		if err = errors.Join(err, graph.Destroy(d.drv.GraphDestroy)); err != nil {
 			err, exec = errors.Join(err, exec.Close()), nil
 		}
@@ -106,10 +113,13 @@ func (s *Stream) CaptureGraph(ctx context.Context, body func(*Capture) error, op
 	err = s.capture(ctx, body, opts, func(c *Capture, _ *runtimeguard.Graph) (err error) {
 		held := c.held
 		c.held = nil
-		if graph, err = s.dev.addGraph(c.result, held, false); err == nil && !c.mixed {
+		if graph, err = s.dev.addGraph(c.result, held, false); err != nil {
+			return err
+		}
+		if graph.unscanned, graph.kernels = true, c.kernels; !c.mixed {
 			graph.chain.Store(int64(c.kernels))
 		}
-		return err
+		return nil
 	})
 	return graph, err
 }
@@ -139,13 +149,24 @@ func (s *Stream) capture(ctx context.Context, body func(*Capture) error, opts []
 		func() error { d.capture.Store(c); return nil },
 		func() { d.capture.Store(nil) })
 	for _, opt := range opts {
+		if opt.verify != nil {
+			return invalid("WithVerify is for a replayer: give it in ReplayConfig.Capture")
+		}
 		if opt.guard != nil {
 			options = append(options, opt.guard(d))
 		}
 	}
 	guarded, err := s.guarded.Capture(ctx, func(guarded *runtimeguard.Capture) error {
 		c.guarded = guarded
-		return d.current(func() error { return body(c) })
+		c.body.Store(goid.Get())
+		defer c.body.Store(0)
+		defer c.endBuffers()
+		return d.current(func() error {
+			if err := body(c); err != nil {
+				return err
+			}
+			return c.freeClosed()
+		})
 	}, options...)
 	if err != nil {
 		return err
@@ -209,11 +230,14 @@ func (c *Capture) Stream() *Stream {
 }
 
 // Do is [Stream.Do] on the capturing stream.
-func (c *Capture) Do(fn func(stream uintptr) error) error {
+func (c *Capture) Do(fn func(stream uintptr) error) error { return c.DoWith(nil, fn) }
+
+// DoWith is [Stream.DoWith] on the capturing stream.
+func (c *Capture) DoWith(uses []Memory, fn func(stream uintptr) error) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	return c.stream.Do(fn)
+	return c.stream.DoWith(uses, fn)
 }
 
 // check refuses another goroutine, and a Capture that has outlived its body.

@@ -375,3 +375,18 @@ func TestUnguardedForcedEnd(t *testing.T) {
 		}
 	})
 }
+
+func TestTheAfterHookMayAllocateWhenTheCaptureIsEndedByForce(t *testing.T) {
+	onSim(t, func(t *testing.T, r *rig) {
+		after := make(chan error, 1)
+		_, err := r.s.WithCapture(r.ctx, func(*lockedgraph.Capture) error { time.Sleep(time.Minute); return nil },
+			lockedgraph.WithWatchdog(lockedgraph.Watchdog{ForceEnd: true}),
+			lockedgraph.WithHooks(nil, func() {
+				b, err := r.dev.Alloc(r.ctx, 4)
+				after <- errors.Join(err, r.s.Fill(b, 0), r.s.Synchronize())
+			}))
+		assert.ErrorIs(t, err, lockedgraph.ErrCaptureTimeout)
+		r.ok(<-after)
+		r.usable(r.s)
+	})
+}

@@ -18,20 +18,27 @@ type Device struct {
 	drv     driver.Driver
 	guard   *runtimeguard.Guard
 	handler runtimeguard.Handler
+	context uintptr // the driver's handle, or 0
+
+	life    context.Context // ends when Close has waited for the device
+	endLife context.CancelFunc
 
 	capture atomic.Pointer[Capture] // the open capture, from its first hook to its last
 	refs    atomic.Int64            // see retain
 	closed  atomic.Pointer[site]    // set under mu
 	closing atomic.Bool             // a Close is in progress, or has finished
-	freeing atomic.Int64            // how many frees are deferred
+
+	backlog   backlog
+	activity  activity
+	graphPool graphPool
+	kernels   sync.Map // the handle of each Function, to its *kernelInfo
 
 	adopting sync.Mutex // makes "not adopted yet, so adopt it" one step
 
 	mu         sync.Mutex
 	children   map[childKey]child
-	spare      []uintptr  // events for the library's own use
-	retiring   int        // goroutines that wait for a launch to end, to release its memory
-	retired    sync.Cond  // signalled when one of them is done
+	spare      []uintptr // events for the library's own use
+	tasks      map[*task]struct{}
 	leftovers  []holdings // memory whose last launch could not be tracked
 	freeErrors error      // the first failure that had no caller to go to
 }
@@ -48,21 +55,24 @@ func Open(drv driver.Driver, opts ...Option) (*Device, error) {
 	if v := reflect.ValueOf(drv); drv == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, invalid("the driver is nil")
 	}
-	d := &Device{drv: drv, children: map[childKey]child{}}
-	d.retired.L = &d.mu
+	d := &Device{drv: drv, children: map[childKey]child{}, tasks: map[*task]struct{}{}}
 	d.refs.Store(1)
 	for _, opt := range opts {
 		if opt != nil {
 			opt(d)
 		}
 	}
-	var err error
-	if d.guard, err = runtimeguard.New(d.binding(), runtimeguard.TakeTurns(), runtimeguard.OnViolation(d.report)); err != nil {
-		return nil, err
-	}
-	if err := drv.Open(); err != nil {
+	err := drv.Open()
+	if err != nil {
 		return nil, fmt.Errorf("lockedgraph: opening the device: %w", err)
 	}
+	d.context = drv.PrimaryContext()
+	d.guard, err = runtimeguard.New(d.binding(), runtimeguard.TakeTurns(), runtimeguard.OnViolation(d.report), runtimeguard.ForContext(d.context))
+	if err != nil {
+		return nil, errors.Join(err, drv.Close())
+	}
+	d.life, d.endLife = context.WithCancel(context.Background())
+	d.register()
 	return d, nil
 }
 
@@ -98,13 +108,16 @@ func (d *Device) Info() driver.Info {
 // open one to end. Inside a capture it fails with [ErrInCapture].
 func (d *Device) Synchronize(ctx context.Context) error {
 	return d.outside(ctx, "cuCtxSynchronize", func() error {
-		return errors.Join(d.drv.CtxSynchronize(), d.guard.Flush(ctx))
+		return errors.Join(d.drv.CtxSynchronize(), d.freeAll(ctx))
 	})
 }
 
 // Do runs fn while no capture is open, with the device's context current. It is
 // for another binding's calls that would break one, such as creating a cuBLAS
 // handle. call names it for reports. It waits and fails as [Device.Synchronize] does.
+//
+// Another GPU may begin a capture while fn runs. For a call that uses two GPUs, nest
+// the Do of one in that of the other.
 func (d *Device) Do(ctx context.Context, call string, fn func() error) error {
 	if fn == nil {
 		return errNilFunc
@@ -113,7 +126,7 @@ func (d *Device) Do(ctx context.Context, call string, fn func() error) error {
 }
 
 // Defer is [Device.Do] for finalizers: it never blocks. fn runs exactly once, on
-// another goroutine, while no capture is open. The device's context is current
+// another goroutine, while the device has no capture open. The device's context is current
 // unless the device has been closed.
 func (d *Device) Defer(fn func()) {
 	if d == nil || d.drv == nil || fn == nil {
@@ -144,6 +157,11 @@ func (d *Device) outside(ctx context.Context, call string, fn func() error) erro
 // relaxed runs driver calls that would otherwise break a capture, depending on its mode.
 func (d *Device) relaxed(call string, fn func() error) error {
 	return d.guard.Relaxed(context.Background(), call, fn)
+}
+
+// awaitEvent waits for an event of the library's, or one that no capture recorded.
+func (d *Device) awaitEvent(event uintptr) error {
+	return d.relaxed("cuEventSynchronize", func() error { return d.drv.EventSynchronize(event) })
 }
 
 // current runs the user's fn on a thread where the device's context is current.

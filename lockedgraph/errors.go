@@ -34,6 +34,8 @@ var (
 	// ErrInvalidArgument is an argument that is nil, out of range, or belongs to
 	// another device or graph. The error's text says which.
 	ErrInvalidArgument = errors.New("lockedgraph: invalid argument")
+	// ErrFrozen is a part of a [Replayer] that no longer queues what its graph does.
+	ErrFrozen = errors.New("the graph has a value that has since changed")
 	// ErrInHostFunc is a call from a function that the device is running.
 	ErrInHostFunc = errors.New("lockedgraph: a host function must not call CUDA")
 )
@@ -75,6 +77,9 @@ func (d *Device) refuseClosed(what string, closed *site) error {
 
 func (d *Device) report(v *runtimeguard.Violation) {
 	if absorbedByReplayer(v) {
+		return
+	}
+	if _, ours := taskGoroutines.Load(v.Current.Goroutine); ours {
 		return
 	}
 	// To the guard a second Close is a second destroy. Here it is allowed.

@@ -1,7 +1,9 @@
 package lockedgraph
 
 import (
+	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/graphvet/graphvet/internal/ruleid"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
@@ -11,8 +13,10 @@ import (
 // Event marks a point in a stream's work, for the host or another stream to wait
 // for. Within one capture, recording and waiting fork and join streams.
 type Event struct {
-	res  *resource
-	last atomic.Pointer[eventRecord] // nil until it is first recorded
+	res    *resource
+	timed  bool
+	waiter waiter
+	last   atomic.Pointer[eventRecord] // nil until it is first recorded
 }
 
 // eventRecord is where an event was last recorded. A capture records a stand-in
@@ -25,12 +29,18 @@ type eventRecord struct {
 var recordedOutside = new(eventRecord)
 
 // NewEvent makes an event, which counts as done until it is first recorded.
-func (d *Device) NewEvent() (*Event, error) {
+func (d *Device) NewEvent() (*Event, error) { return d.newEvent(driver.EventDisableTiming) }
+
+// NewTimingEvent makes an event that also notes the device's time: see [Event.Since].
+// It cannot be recorded inside a capture, where it would stand for no time.
+func (d *Device) NewTimingEvent() (*Event, error) { return d.newEvent(0) }
+
+func (d *Device) newEvent(flags driver.EventFlags) (*Event, error) {
 	if err := d.enter(); err != nil {
 		return nil, err
 	}
 	defer d.release()
-	raw, err := d.drv.EventCreate(driver.EventDisableTiming)
+	raw, err := d.drv.EventCreate(flags)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +51,7 @@ func (d *Device) NewEvent() (*Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Event{res: res}, nil
+	return &Event{res: res, timed: flags&driver.EventDisableTiming == 0}, nil
 }
 
 // use runs fn while the event cannot be destroyed. s is the call's stream, if it has one.
@@ -65,6 +75,10 @@ func (e *Event) use(s *Stream, fn func(d *Device, raw uintptr) error) error {
 func (e *Event) Record(s *Stream) error {
 	return s.submit("event record", func(stream uintptr, c *Capture) error {
 		return e.use(s, func(d *Device, raw uintptr) error {
+			if c != nil && e.timed {
+				return d.refuse(ruleid.CaptureUnsafe, ErrInCapture, "timing event record", c.guarded.Began(),
+					"inside a capture: a graph would note no time; record it before and after the launch")
+			}
 			if c != nil {
 				return c.record(e, stream)
 			}
@@ -72,6 +86,7 @@ func (e *Event) Record(s *Stream) error {
 				return err
 			}
 			e.last.Store(recordedOutside)
+			e.waiter.restart()
 			return nil
 		})
 	})
@@ -100,6 +115,7 @@ func (s *Stream) Wait(e *Event) error {
 				return d.refuse(ruleid.CaptureUnjoined, ErrInCapture, action, body.Began(),
 					"inside a capture, for an event recorded outside it: a graph cannot depend on that; wait before the launch")
 			}
+			s.admit()
 			return d.drv.StreamWaitEvent(stream, raw)
 		})
 	})
@@ -113,24 +129,55 @@ func (d *Device) refuseCapturedEvent(action string, c *Capture) error {
 // Query reports whether the recorded work is done. It never waits for the device,
 // and harms no capture.
 func (e *Event) Query() (done bool, err error) {
-	err = e.observe("event query", func(d *Device, raw uintptr) (err error) {
-		done, err = d.drv.EventQuery(raw)
-		return err
+	err = e.observe("event query", func(d *Device, raw uintptr) error {
+		return d.relaxed("event query", func() (err error) {
+			done, err = d.drv.EventQuery(raw)
+			return err
+		})
 	})
 	return done, err
 }
 
 // Synchronize waits for the recorded work, and holds up nobody meanwhile. Inside a
 // capture it fails with [ErrInCapture].
-func (e *Event) Synchronize() error {
+func (e *Event) Synchronize() error { return e.SynchronizeContext(context.Background()) }
+
+// SynchronizeContext is [Event.Synchronize] that gives up when ctx ends, with ctx's error.
+func (e *Event) SynchronizeContext(ctx context.Context) error {
+	if ctx == nil {
+		return errNilContext
+	}
 	const action = "event synchronize"
 	return e.observe(action, func(d *Device, raw uintptr) error {
 		if body := runtimeguard.Current(); body != nil {
 			return d.refuse(ruleid.CaptureUnsafe, ErrInCapture, action, body.Began(),
 				"inside a capture: a wait on the host would be left out of the graph")
 		}
-		return d.drv.EventSynchronize(raw)
+		return e.waiter.await(ctx, e.res, raw)
 	})
+}
+
+// Since returns the device's time from start to e. Both must be from
+// [Device.NewTimingEvent], and have been recorded. It does not wait: until both
+// are done, the error matches driver.ErrNotReady.
+func (e *Event) Since(start *Event) (elapsed time.Duration, err error) {
+	err = e.use(nil, func(d *Device, end uintptr) error {
+		return start.use(nil, func(owner *Device, begin uintptr) error {
+			switch {
+			case owner != d:
+				return d.sameDevice(owner, eventChild)
+			case !e.timed || !start.timed:
+				return invalid("the event has no timing: make it with NewTimingEvent")
+			case e.last.Load() == nil || start.last.Load() == nil:
+				return invalid("the event has never been recorded")
+			}
+			return d.relaxed("cuEventElapsedTime", func() (err error) {
+				elapsed, err = d.drv.EventElapsedTime(begin, end)
+				return err
+			})
+		})
+	})
+	return elapsed, err
 }
 
 func (e *Event) observe(action string, fn func(d *Device, raw uintptr) error) error {
@@ -142,7 +189,7 @@ func (e *Event) observe(action string, fn func(d *Device, raw uintptr) error) er
 			}
 			return d.refuseCapturedEvent(action, last.capture)
 		}
-		return d.relaxed(action, func() error { return fn(d, raw) })
+		return fn(d, raw)
 	})
 }
 

@@ -3,7 +3,10 @@ package lockedgraph
 import (
 	"context"
 	"maps"
+	"sync"
+	"sync/atomic"
 
+	"github.com/graphvet/graphvet/internal/ruleid"
 	"github.com/graphvet/graphvet/runtimeguard"
 )
 
@@ -13,14 +16,21 @@ import (
 type Exec struct {
 	object
 	guarded *runtimeguard.Exec
+	source  *Graph // that it was instantiated from, unless it is a cache's
+
+	memory atomic.Pointer[graphMemory] // what its nodes allocate, or nil; changed under the lock
+	cached bool
+	ready  sync.WaitGroup // a borrower can find it while it is still being made
+	shares atomic.Int64   // of a cache's: its entry, and the leases that have borrowed it
 
 	// Under the executable's lock. The driver keeps freed device memory safe for
 	// launches in flight, but not unpinned Go memory. So only an executable that
 	// pins some pays for an event after each launch.
 	held       holdings
 	pins       bool
-	lastLaunch uintptr // that event, or 0
-	untracked  bool    // a launch could not be followed by the event
+	lastLaunch uintptr                 // that event, or 0
+	untracked  bool                    // a launch could not be followed by the event
+	changed    map[uintptr]changedNode // by SetAndLaunch
 }
 
 func (x *Exec) check() error { return unusable(x == nil || x.dev == nil, execChild) }
@@ -54,19 +64,25 @@ func (x *Exec) Launch(s *Stream) error {
 		}
 	}
 	return x.guarded.Launch(s.guarded, func(exec, stream uintptr) error {
-		if !x.pins && runtimeguard.Current() == nil {
+		if !x.pins && x.memory.Load() == nil && runtimeguard.Current() == nil {
+			s.admit()
 			return x.dev.drv.GraphLaunch(exec, stream)
 		}
 		if _, err := s.recorder("launch"); err != nil {
 			return err
 		}
-		return x.launch(exec, stream)
+		return x.launch(exec, s, stream)
 	})
 }
 
-func (x *Exec) launch(exec, stream uintptr) error {
+func (x *Exec) launch(exec uintptr, s *Stream, stream uintptr) (err error) {
 	d := x.dev
-	if err := d.drv.GraphLaunch(exec, stream); err != nil || !x.pins {
+	if m := x.memory.Load(); m != nil {
+		err = m.launch(exec, s, stream)
+	} else {
+		err = d.drv.GraphLaunch(exec, stream)
+	}
+	if err != nil || !x.pins {
 		return err
 	}
 	// The launch is queued, so it has succeeded whatever happens to the event.
@@ -75,6 +91,24 @@ func (x *Exec) launch(exec, stream uintptr) error {
 	}
 	x.untracked = x.lastLaunch == 0 || d.drv.EventRecord(x.lastLaunch, stream) != nil
 	return nil
+}
+
+// Upload queues on s the setup that the executable's first launch would otherwise
+// do, so that it is as fast as later ones. It runs none of the work. Inside a
+// capture it fails with [ErrInCapture].
+func (x *Exec) Upload(s *Stream) error {
+	if err := x.checkStream(s); err != nil {
+		return err
+	}
+	const call = "cuGraphUpload"
+	return s.submit(call, func(stream uintptr, c *Capture) error {
+		if c != nil {
+			return x.dev.refuse(ruleid.CaptureUnsafe, ErrInCapture, call, c.guarded.Began(), "inside a capture, which cannot record it")
+		}
+		return x.guarded.Use(func(exec uintptr) error {
+			return x.dev.relaxed(call, func() error { return x.dev.drv.GraphUpload(exec, stream) })
+		})
+	})
 }
 
 // Update gives the executable the parameters of a graph of the same shape, for
@@ -106,18 +140,38 @@ func (x *Exec) UpdateAndLaunch(g *Graph, s *Stream) error {
 		if err := x.update(exec, graph, g); err != nil {
 			return err
 		}
-		return x.launch(exec, stream)
+		return x.launch(exec, s, stream)
 	})
 }
 
 func (x *Exec) update(exec, graph uintptr, g *Graph) error {
-	if err := x.dev.drv.GraphExecUpdate(exec, graph); err != nil {
-		return err
+	// A graph fits only if its nodes are of the same types. So the usual update, of
+	// an executable that allocates nothing, need not look at them.
+	if x.memory.Load() != nil {
+		if err := g.scan(graph); err != nil {
+			return err
+		}
 	}
+	if err := x.dev.drv.GraphExecUpdate(exec, graph); err != nil {
+		return g.explain(err, graph, "can have only one executable at a time")
+	}
+	x.adopt(g)
+	return nil
+}
+
+// adopt follows the driver's copying of g's nodes into the executable, under both locks.
+func (x *Exec) adopt(g *Graph) {
+	x.forgetChanges()
 	if x.pins || !maps.Equal(x.held, g.held) { // most updates change only numbers
 		x.hold(g.held)
 	}
-	return nil
+	m := g.memory.Load()
+	if m != x.memory.Load() {
+		x.memory.Store(m)
+	}
+	if x.cached {
+		m.change(func() { m.cached, m.outdated = x, false })
+	}
 }
 
 // hold makes the executable use a share of held, which may be nil, in place of
@@ -158,5 +212,11 @@ func (x *Exec) Close() error {
 		return nil
 	}
 	guarded := func(fn func(uintptr) error) error { return x.guarded.Destroy(context.Background(), fn) }
-	return x.closeWith(x, guarded, x.dev.drv.GraphExecDestroy, func() { x.hold(nil) })
+	return x.closeWith(x, guarded, x.dev.drv.GraphExecDestroy, func() {
+		if m := x.memory.Load(); m != nil {
+			x.dev.retireGraphMemory(m)
+		}
+		x.forgetChanges()
+		x.hold(nil)
+	})
 }

@@ -31,7 +31,8 @@ func tour(ctx context.Context, drv driver.Driver, foreignStream, foreignGraph ui
 		s, side              *lockedgraph.Stream
 		e                    *lockedgraph.Event
 		m                    *lockedgraph.Module
-		cell                 *lockedgraph.Buffer
+		cell, scratch        *lockedgraph.Buffer
+		nodes                []lockedgraph.Node
 		staging              *lockedgraph.HostBuffer
 		g, clone, built, own *lockedgraph.Graph
 		x, y                 *lockedgraph.Exec
@@ -84,7 +85,20 @@ func tour(ctx context.Context, drv driver.Driver, foreignStream, foreignGraph ui
 		func() (err error) { n, err = built.AddEmpty(n); return },
 		func() (err error) { n, err = built.AddCall(func() {}, n); return },
 		func() (err error) { y, err = built.Instantiate(); return },
-		func() error { return y.Launch(s) },
+		func() error { return errors.Join(y.Upload(s), y.Launch(s)) },
+		func() (err error) { scratch, err = s.Alloc(4); return },
+		func() error { return s.DoWith([]lockedgraph.Memory{scratch, lockedgraph.Host(out)}, lentNothing) },
+		func() error { return s.Free(scratch) },
+		func() (err error) {
+			g, err = s.CaptureGraph(ctx, func(*lockedgraph.Capture) error { return r.viaScratch(s, cell, 0, s.Free) })
+			return
+		},
+		func() (err error) { nodes, err = g.NodesOf(r.funcs["muladd"]); return },
+		func() (err error) { x, err = g.Instantiate(); return },
+		func() error {
+			return x.SetAndLaunch(s, lockedgraph.NodeKernel{Node: nodes[0], Kernel: r.digit(cell, 0)})
+		},
+		func() error { return errors.Join(x.Close(), s.SynchronizeContext(ctx)) },
 		func() error { return errors.Join(s.Do(lentNothing), built.Do(lentNothing), y.Do(lentNothing)) },
 		func() error { return e.Record(s) },
 		func() error { return side.Wait(e) },

@@ -14,9 +14,14 @@ import (
 type Graph struct {
 	object
 	guarded *runtimeguard.Graph
-	held    holdings // under the graph's lock: what its nodes use
 
-	chain atomic.Int64 // its length, while it is known to be one chain of nodes; else 0
+	// Under the graph's lock.
+	held      holdings // what its nodes use
+	unscanned bool     // it may have nodes that allocate, which memory does not count yet
+	kernels   int      // how many of its nodes are known to be kernels
+
+	memory atomic.Pointer[graphMemory] // nil until it is known to allocate
+	chain  atomic.Int64                // its length, while it is known to be one chain of nodes; else 0
 }
 
 // NewGraph makes an empty graph.
@@ -54,7 +59,7 @@ func (d *Device) AdoptGraph(raw uintptr) (*Graph, error) {
 
 // addGraph takes over raw and held, even if it fails.
 func (d *Device) addGraph(raw uintptr, held holdings, borrowed bool) (*Graph, error) {
-	g := &Graph{object: object{dev: d, key: childKey{graphChild, raw}}, guarded: d.guard.Graph(raw), held: held}
+	g := &Graph{object: object{dev: d, key: childKey{graphChild, raw}}, guarded: d.guard.Graph(raw), held: held, unscanned: borrowed}
 	g.borrowed.Store(borrowed)
 	if err := d.add(g.key, g); err != nil {
 		return nil, err
@@ -76,6 +81,7 @@ func (g *Graph) use(fn func(raw uintptr) error) error {
 func (g *Graph) change(fn func(raw uintptr) error) error {
 	return g.use(func(raw uintptr) error {
 		g.chain.Store(0)
+		g.memory.Load().outdate()
 		return fn(raw)
 	})
 }
@@ -87,7 +93,10 @@ func (g *Graph) Do(fn func(graph uintptr) error) error {
 	if fn == nil {
 		return errNilFunc
 	}
-	return g.change(func(raw uintptr) error { return g.dev.current(func() error { return fn(raw) }) })
+	return g.change(func(raw uintptr) error {
+		defer func() { g.unscanned, g.kernels = true, 0 }()
+		return g.dev.current(func() error { return fn(raw) })
+	})
 }
 
 // Keep is [Capture.Keep] for nodes that are added within [Graph.Do].
@@ -111,7 +120,7 @@ func (g *Graph) Clone() (*Graph, error) {
 		if copied, err = d.drv.GraphClone(raw); err == nil {
 			held = g.held.share()
 		}
-		return copied, err
+		return copied, g.explain(err, raw, "cannot be cloned")
 	}); err != nil {
 		return nil, err
 	}
@@ -149,18 +158,31 @@ func (g *Graph) InstantiateWithFlags(flags driver.InstantiateFlags) (*Exec, erro
 		return nil, err
 	}
 	defer d.release()
-	return d.instantiate(g.guarded, g.held, flags)
+	return g.instantiate(flags, false)
 }
 
-// instantiate reads held under the graph's lock.
-func (d *Device) instantiate(graph *runtimeguard.Graph, held holdings, flags driver.InstantiateFlags) (*Exec, error) {
-	x := &Exec{object: object{dev: d, key: childKey{kind: execChild}}}
+// instantiate makes an executable for the user, or else for a cache. The caller
+// holds a reference to the device.
+func (g *Graph) instantiate(flags driver.InstantiateFlags, cached bool) (*Exec, error) {
+	d := g.dev
+	x := &Exec{object: object{dev: d, key: childKey{kind: execChild}}, cached: cached}
+	if cached {
+		x.shares.Store(1)
+	} else {
+		x.source = g
+	}
+	x.ready.Add(1)
+	defer x.ready.Done()
 	var err error
-	x.guarded, err = graph.Instantiate(context.Background(), func(raw uintptr) (exec uintptr, err error) {
-		if x.key.raw, err = d.drv.GraphInstantiateWithFlags(raw, flags); err == nil {
-			x.hold(held)
+	x.guarded, err = g.guarded.Instantiate(context.Background(), func(raw uintptr) (exec uintptr, err error) {
+		if err := g.scan(raw); err != nil {
+			return 0, err
 		}
-		return x.key.raw, err
+		if x.key.raw, err = d.drv.GraphInstantiateWithFlags(raw, flags); err != nil {
+			return 0, g.explain(err, raw, "can have only one executable at a time: launch that on each stream, or capture again")
+		}
+		x.adopt(g)
+		return x.key.raw, nil
 	})
 	if err == nil {
 		err = d.add(x.key, x)
@@ -176,5 +198,8 @@ func (g *Graph) Close() error {
 	if g == nil || g.dev == nil {
 		return nil
 	}
-	return g.closeWith(g, g.guarded.Destroy, g.dev.drv.GraphDestroy, func() { g.held.release() })
+	return g.closeWith(g, g.guarded.Destroy, g.dev.drv.GraphDestroy, func() {
+		g.closeMemory()
+		g.held.release()
+	})
 }

@@ -70,23 +70,14 @@ func (d *Device) releaseAfter(event uintptr, held holdings) {
 		held.release()
 		return
 	}
-	d.refs.Add(1)
-	d.mu.Lock()
-	d.retiring++
-	d.mu.Unlock()
-	go func() {
-		if err := d.relaxed("cuEventSynchronize", func() error { return d.drv.EventSynchronize(event) }); err != nil {
+	d.background(func() {
+		if err := d.awaitEvent(event); err != nil {
 			d.releaseAtClose(held)
 		} else {
 			held.release()
 		}
 		d.putEvent(event)
-		d.release()
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.retiring--
-		d.retired.Broadcast()
-	}()
+	})
 }
 
 // releaseAtClose keeps held until the device closes.

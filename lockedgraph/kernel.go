@@ -1,80 +1,12 @@
 package lockedgraph
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"unsafe"
+	"math"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
-
-// Module is device code that has been loaded.
-type Module struct{ res *resource }
-
-// LoadModule loads PTX text, a cubin or a fat binary. It waits and fails as
-// [Device.Synchronize] does.
-func (d *Device) LoadModule(ctx context.Context, image []byte) (*Module, error) {
-	if len(image) == 0 {
-		return nil, invalid("the module's image is empty")
-	}
-	const call = "cuModuleLoadData"
-	m := new(Module)
-	if err := d.outside(ctx, call, func() error {
-		return d.relaxed(call, func() error {
-			raw, err := d.drv.ModuleLoadData(image)
-			if err != nil {
-				return err
-			}
-			m.res, err = d.newResource(childKey{moduleChild, raw}, d.freeLater("cuModuleUnload", func() error {
-				// Unlike a free, an unload is not known to wait for work in flight.
-				return errors.Join(d.drv.CtxSynchronize(), d.drv.ModuleUnload(raw))
-			}))
-			return err
-		})
-	}); err != nil {
-		return nil, err
-	}
-	return m, nil
-}
-
-// Function finds a kernel by name. The driver may load its code only now, so it
-// waits and fails as [Device.Synchronize] does.
-func (m *Module) Function(ctx context.Context, name string) (*Function, error) {
-	if err := unusable(m == nil || m.res == nil, moduleChild); err != nil {
-		return nil, err
-	}
-	if err := m.res.acquire(); err != nil {
-		return nil, err
-	}
-	defer m.res.release()
-	const call = "cuModuleGetFunction"
-	d, f := m.res.dev, &Function{module: m.res}
-	if err := d.outside(ctx, call, func() error {
-		return d.relaxed(call, func() (err error) {
-			f.raw, err = d.drv.ModuleGetFunction(m.res.key.raw, name)
-			return err
-		})
-	}); err != nil {
-		return nil, fmt.Errorf("lockedgraph: finding kernel %q: %w", name, err)
-	}
-	return f, nil
-}
-
-// Close gives up the module and its functions. It never blocks. The code is
-// unloaded, after a wait for the device, when no graph uses it and no capture is open.
-func (m *Module) Close() error {
-	if m == nil {
-		return nil
-	}
-	return m.res.Close()
-}
-
-// Function is a kernel of a [Module].
-type Function struct {
-	module *resource
-	raw    uintptr
-}
 
 // Dim3 is the extent of a grid or a block. A zero Y or Z counts as 1.
 type Dim3 = driver.Dim3
@@ -83,51 +15,46 @@ type Dim3 = driver.Dim3
 type Kernel struct {
 	Func        *Function
 	Grid, Block Dim3
-	SharedMem   uint32 // bytes of dynamic shared memory
+	SharedMem   uint32 // bytes of dynamic shared memory, up to all that the device has
 	Args        []Arg  // exactly one for each parameter
 }
 
-// Arg is an argument of a kernel, from [Ptr] or [Value]. The zero Arg is a zero or a null pointer.
-type Arg struct {
-	bits  uint64
-	owner *resource
-	err   error
+// launch is a checked Kernel, as the driver takes it.
+type launch struct {
+	driver.Kernel
+	extended bool // it has clusters or a large struct, and needs ex
 }
 
-// Ptr passes the address of memory, which must not be Go's.
-func Ptr(m Memory) Arg {
-	r := regionOf(m)
-	if r.isGo() {
-		return Arg{err: invalid("a kernel cannot reach Go memory: use a Buffer or a HostBuffer")}
+func (l *launch) ex(k *Kernel) driver.KernelEx {
+	ex := l.Ex()
+	ex.Cluster = k.Func.cluster
+	for i, a := range k.Args {
+		if a.record != nil && len(a.record.bytes) > 8 {
+			ex.Params[i] = a.record.bytes
+		}
 	}
-	return Arg{bits: uint64(r.addr), owner: r.owner, err: r.err}
-}
-
-// Scalar is a type that a kernel takes by value.
-type Scalar interface {
-	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
-}
-
-// Value passes a number, whose type must be that of the kernel's parameter.
-func Value[T Scalar](v T) Arg {
-	var a Arg
-	*(*T)(unsafe.Pointer(&a.bits)) = v // CUDA's hosts are all little-endian
-	return a
+	return ex
 }
 
 // prepareKernel checks a launch, adds what it uses to held, and fills in out, whose
 // arguments reuse buf.
-func (d *Device) prepareKernel(out *driver.Kernel, held holdings, k *Kernel, buf []uint64) error {
+func (d *Device) prepareKernel(out *launch, held holdings, k *Kernel, buf []uint64) error {
+	f := k.Func
 	switch {
-	case k.Func == nil || k.Func.module == nil:
+	case f == nil || f.module == nil:
 		return invalid("the kernel's Func is nil, or did not come from a Module")
 	case k.Grid.X == 0 || k.Block.X == 0:
 		return invalid("the kernel has grid %v and block %v, and so no threads", k.Grid, k.Block)
 	}
-	if !held.has(k.Func.module) {
-		if err := d.holdResource(held, k.Func.module); err != nil {
+	if !held.has(f.module) {
+		if err := d.holdResource(held, f.module); err != nil {
 			return err
 		}
+	}
+	params := f.params
+	if params != nil && len(params) != len(k.Args) {
+		detail := fmt.Sprintf("kernel %q takes %d arguments, not %d", f.name, len(params), len(k.Args))
+		return fmt.Errorf("%w: %w", ErrInvalidArgument, driver.NewError("cuLaunchKernel", driver.ErrInvalidValue, detail))
 	}
 	buf = buf[:0]
 	for i := range k.Args {
@@ -136,11 +63,63 @@ func (d *Device) prepareKernel(out *driver.Kernel, held holdings, k *Kernel, buf
 		if a.owner != nil && !held.has(a.owner) {
 			err = d.holdResource(held, a.owner)
 		}
+		if a.record != nil && err == nil {
+			err = d.holdMemory(held, a.record.uses)
+			out.extended = out.extended || a.param.Size > 8
+		}
+		if err == nil && params != nil && a.param != params[i] {
+			err = a.fits(params[i])
+		}
 		if err != nil {
-			return fmt.Errorf("kernel argument %d: %w", i, err)
+			return fmt.Errorf("kernel argument %d of %q: %w", i, f.name, err)
 		}
 		buf = append(buf, a.bits)
 	}
-	out.Func, out.Grid, out.Block, out.SharedMem, out.Args = k.Func.raw, k.Grid, k.Block, k.SharedMem, buf
+	out.Func, out.Grid, out.Block, out.SharedMem, out.Args = f.raw, k.Grid, k.Block, k.SharedMem, buf
+	if f.cluster != (Dim3{}) {
+		out.extended = true
+		if err := f.allowCluster(k.Grid); err != nil {
+			return err
+		}
+	}
+	if k.SharedMem > f.sharedLimit.Load() {
+		return f.allowSharedMem(k.SharedMem)
+	}
+	return nil
+}
+
+// allowSharedMem raises the kernel's limit, which at first is 48 KiB less its static
+// shared memory. It never lowers it, as graphs and other goroutines rely on it.
+func (f *Function) allowSharedMem(size uint32) error {
+	drv := f.module.dev.drv
+	f.raising.Lock()
+	defer f.raising.Unlock()
+	limit, err := drv.FuncGetAttribute(f.raw, driver.FuncMaxDynamicSharedMem)
+	if err == nil && int64(size) > int64(limit) {
+		limit = int(min(size, math.MaxInt32))
+		err = drv.FuncSetAttribute(f.raw, driver.FuncMaxDynamicSharedMem, limit)
+	}
+	switch {
+	case errors.Is(err, driver.ErrNotSupported): // the launch will tell
+		f.sharedLimit.Store(math.MaxUint32)
+	case err != nil:
+		return fmt.Errorf("lockedgraph: allowing kernel %q %d bytes of dynamic shared memory: %w", f.name, size, err)
+	default:
+		f.sharedLimit.Store(uint32(limit))
+	}
+	return nil
+}
+
+func (f *Function) allowCluster(grid Dim3) error {
+	if !f.cluster.Divides(grid) {
+		return invalid("kernel %q has clusters of %v blocks, which do not divide its grid %v", f.name, f.cluster, grid)
+	}
+	if f.cluster.Count() <= driver.PortableCluster || f.largeClusters.Load() {
+		return nil
+	}
+	if err := f.module.dev.drv.FuncSetAttribute(f.raw, driver.FuncLargeClusters, 1); err != nil {
+		return fmt.Errorf("lockedgraph: allowing kernel %q clusters of %d blocks: %w", f.name, f.cluster.Count(), err)
+	}
+	f.largeClusters.Store(true)
 	return nil
 }

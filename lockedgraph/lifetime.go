@@ -28,7 +28,8 @@ func (d *Device) release() {
 	if d.refs.Add(-1) > 0 {
 		return
 	}
-	for _, event := range d.spare {
+	d.unregister()
+	for _, event := range append(d.spare, d.activity.orphans...) {
 		d.noteFreeError(d.drv.EventDestroy(event))
 	}
 	d.noteFreeError(d.drv.Close())
@@ -91,7 +92,8 @@ func (d *Device) Close() error {
 		return errors.Join(errs, err)
 	}
 	d.releaseLaunched()
-	if err := d.guard.Flush(ctx); err != nil {
+	d.graphPool.untrimmed.Store(d.graphPool.used.Load())
+	if err := d.guard.Outside(ctx, "Device.Close", func() error { return d.freeAll(ctx) }); err != nil {
 		return errors.Join(errs, err)
 	}
 	done = true
@@ -119,10 +121,11 @@ func (d *Device) closeChildren() (errs error, refused bool) {
 
 // releaseLaunched gives up what launches have used, once the device is idle.
 func (d *Device) releaseLaunched() {
+	d.backlog.mu.Lock() // so that whatever is freed later sees it
+	d.endLife()
+	d.backlog.mu.Unlock()
+	d.joinTasks()
 	d.mu.Lock()
-	for d.retiring > 0 {
-		d.retired.Wait()
-	}
 	leftovers := d.leftovers
 	d.leftovers = nil
 	d.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"unsafe"
 
+	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
 
@@ -69,7 +70,7 @@ func (d *Device) Alloc(ctx context.Context, size int) (*Buffer, error) {
 		}
 		r.addr = addr
 		r.owner, err = d.newResource(childKey{bufferChild, addr},
-			d.freeLater("cuMemFree", func() error { return d.drv.MemFree(addr) }))
+			d.freeLater(garbage{call: "cuMemFree", device: int64(size), free: func() error { return d.drv.MemFree(addr) }}))
 		return r, err
 	})
 	if err != nil {
@@ -82,17 +83,11 @@ func (d *Device) allocate(ctx context.Context, call string, size int, alloc func
 	if size <= 0 {
 		return r, invalid("cannot allocate %d bytes", size)
 	}
-	try := func() (err error) {
-		r, err = alloc()
-		return err
-	}
 	err = d.outside(ctx, call, func() error {
-		pending := d.freeing.Load() > 0
-		err := d.relaxed(call, try) // relaxed too, for other bindings' captures
-		if pending && errors.Is(err, driver.ErrOutOfMemory) && d.guard.Flush(ctx) == nil {
-			return d.relaxed(call, try)
-		}
-		return err
+		return d.withRoom(ctx, call, func() (err error) {
+			r, err = alloc()
+			return err
+		})
 	})
 	r.size = size
 	return r, err
@@ -109,11 +104,16 @@ func (b *Buffer) region() Region {
 func (b *Buffer) Len() int { return b.region().size }
 
 // Addr returns the device address, for another binding, or 0 once the buffer is
-// closed. A graph does not know of such a use unless it is told: see [Capture.Keep].
-func (b *Buffer) Addr() uintptr { return b.region().ifOpen().addr }
+// closed. Asked by a capture's body, it also makes the graph keep the buffer. A graph
+// does not know of an address that was taken earlier: see [Stream.DoWith].
+func (b *Buffer) Addr() uintptr { return b.region().expose().addr }
 
-func (r Region) ifOpen() Region {
+// expose returns the region if it is open, for a use that this package cannot follow.
+func (r Region) expose() Region {
 	if r.owner == nil || r.owner.closed.Load() != nil {
+		return Region{}
+	}
+	if c := r.owner.dev.capture.Load(); c != nil && c.body.Load() == goid.Get() && c.held.hold(r.owner) != nil {
 		return Region{}
 	}
 	return r
@@ -123,7 +123,8 @@ func (r Region) ifOpen() Region {
 func (b *Buffer) Slice(offset, size int) Region { return b.region().slice(offset, size) }
 
 // Close gives up the buffer. It never blocks, so a finalizer or a capture's body
-// may call it. The memory is freed when no graph uses it and no capture is open.
+// may call it. The memory is freed once no graph uses it, at a moment when the
+// device is idle, or earlier if [Device.Alloc] needs it.
 func (b *Buffer) Close() error { return b.region().owner.Close() }
 
 // HostBuffer is page-locked host memory, which the device copies to and from
@@ -139,7 +140,7 @@ func (d *Device) AllocHost(ctx context.Context, size int) (*HostBuffer, error) {
 		}
 		r.host, r.addr = mem, uintptr(unsafe.Pointer(unsafe.SliceData(mem)))
 		r.owner, err = d.newResource(childKey{hostBufferChild, r.addr},
-			d.freeLater("cuMemFreeHost", func() error { return d.drv.MemFreeHost(mem) }))
+			d.freeLater(garbage{call: "cuMemFreeHost", host: int64(size), free: func() error { return d.drv.MemFreeHost(mem) }}))
 		return r, err
 	})
 	if err != nil {
@@ -157,7 +158,7 @@ func (b *HostBuffer) region() Region {
 
 // Bytes returns the memory, or nil once the buffer is closed. It is outside Go's
 // heap, and must not be touched after Close. [driver.View] gives it another element type.
-func (b *HostBuffer) Bytes() []byte { return b.region().ifOpen().host }
+func (b *HostBuffer) Bytes() []byte { return b.region().expose().host }
 
 // Slice returns size bytes of the buffer, from offset on.
 func (b *HostBuffer) Slice(offset, size int) Region { return b.region().slice(offset, size) }

@@ -40,11 +40,14 @@ func (g *Graph) add(kind driver.NodeType, after []Node, fn func(graph uintptr, d
 // AddKernel adds a kernel launch that runs after the given nodes.
 func (g *Graph) AddKernel(k Kernel, after ...Node) (Node, error) {
 	return g.add(driver.NodeKernel, after, func(graph uintptr, deps []uintptr, held holdings) (uintptr, error) {
-		var launch driver.Kernel
-		if err := g.dev.prepareKernel(&launch, held, &k, nil); err != nil {
+		var l launch
+		if err := g.dev.prepareKernel(&l, held, &k, nil); err != nil {
 			return 0, err
 		}
-		return g.dev.drv.GraphAddKernelNode(graph, deps, launch)
+		if l.extended {
+			return g.dev.drv.GraphAddKernelNodeEx(graph, deps, l.ex(&k))
+		}
+		return g.dev.drv.GraphAddKernelNode(graph, deps, l.Kernel)
 	})
 }
 
@@ -104,7 +107,8 @@ func (g *Graph) AddGraph(child *Graph, after ...Node) (n Node, err error) {
 	err = g.guarded.Embed(child.guarded, func(_, copied uintptr) (err error) {
 		n, err = g.add(driver.NodeGraph, after, func(graph uintptr, deps []uintptr, held holdings) (uintptr, error) {
 			held.include(child.held)
-			return g.dev.drv.GraphAddChildGraphNode(graph, deps, copied)
+			node, err := g.dev.drv.GraphAddChildGraphNode(graph, deps, copied)
+			return node, child.explain(err, copied, "cannot be part of another")
 		})
 		return err
 	})
@@ -121,6 +125,39 @@ func (g *Graph) Nodes() (nodes []Node, err error) {
 		return err
 	})
 	return nodes, err
+}
+
+// NodesOf lists the nodes that launch f, in the order in which they were added or captured.
+func (g *Graph) NodesOf(f *Function) (nodes []Node, err error) {
+	if f == nil || f.module == nil {
+		return nil, invalid("the Function is nil, or did not come from a Module")
+	}
+	err = g.use(func(graph uintptr) error {
+		raws, err := g.dev.drv.GraphGetNodes(graph, nil)
+		if err != nil {
+			return err
+		}
+		for _, raw := range raws {
+			k, err := g.dev.kernelOf(raw)
+			if err != nil {
+				return err
+			}
+			if k.Func == f.raw {
+				nodes = append(nodes, Node{graph: g, raw: raw, kind: driver.NodeKernel})
+			}
+		}
+		return nil
+	})
+	return nodes, err
+}
+
+// kernelOf returns a node's function and dimensions, which are zero if it is no kernel.
+func (d *Device) kernelOf(node uintptr) (driver.KernelEx, error) {
+	p, err := d.drv.GraphNodeGetParams(node)
+	if p.Kernel.Func != 0 { // an old driver fails only to read the arguments
+		err = nil
+	}
+	return p.Kernel, err
 }
 
 // Edges lists the graph's dependencies.

@@ -30,7 +30,7 @@ type Part[K comparable] struct {
 
 	// Run queues the part's work on s. Once that is captured, Run is no longer
 	// called, so for one key it must always queue the same work with the same
-	// arguments. Work that it gives to another binding must go to s, in [Stream.Do].
+	// arguments. Work that it gives to another binding must go to s, in [Stream.DoWith].
 	Run func(ctx context.Context, s *Stream, key K) error
 
 	// Rollback, if not nil, undoes what Run did on the host during a capture that
@@ -47,7 +47,7 @@ type ReplayConfig struct {
 	MaxKeys  int             // how many keys keep their graphs; the default is 32
 	Disabled bool            // capture nothing, as GRAPHVET_REPLAY=off does for the whole process
 	Logger   *slog.Logger    // told at debug level of what is not replayed; nil is slog's default
-	Capture  []CaptureOption // for each capture
+	Capture  []CaptureOption // for each capture; [WithVerify] goes here too
 }
 
 const (
@@ -62,20 +62,24 @@ const (
 // runs normally from then on, in its place among the others. Either way, each
 // part's device work is queued once for each call.
 //
-// It is safe for concurrent use: calls of Run take turns.
+// It is safe for concurrent use, on any streams: calls of Run take turns, and so does
+// their work on the device.
 type Replayer[K comparable] struct {
 	config ReplayConfig
 	parts  []Part[K]
-	turn   arbiter.Lock // held during a call
+	verify int           // every so many replays, or 0
+	turn   arbiter.Lock  // held during a call
+	tails  []*replayTail // by device; the call in progress has them
 
-	mu      sync.Mutex
-	running bool
-	closed  bool
-	plain   []bool // by part: it is not to be captured
-	sets    map[replayKey[K]]*replaySet
-	retired []*replaySet // to be closed when no call can be using them
-	uses    uint64
-	stats   ReplayStats
+	mu       sync.Mutex
+	running  bool
+	closed   bool
+	plain    []bool // by part: it is not to be captured
+	sets     map[replayKey[K]]*replaySet
+	retired  []*replaySet // to be closed when no call can be using them
+	uses     uint64
+	stats    ReplayStats
+	verified int64
 }
 
 type replayKey[K comparable] struct {
@@ -90,7 +94,7 @@ type replaySet struct {
 }
 
 // NewReplayer returns a replayer of the step that consists of the parts, in order.
-// It reads GRAPHVET_REPLAY, which may be on or off.
+// It reads GRAPHVET_REPLAY, which may be on, off or verify.
 func NewReplayer[K comparable](config ReplayConfig, parts ...Part[K]) (*Replayer[K], error) {
 	if len(parts) == 0 {
 		return nil, invalid("the step has no parts")
@@ -98,12 +102,22 @@ func NewReplayer[K comparable](config ReplayConfig, parts ...Part[K]) (*Replayer
 	if config.MaxKeys < 0 {
 		return nil, invalid("MaxKeys is %d", config.MaxKeys)
 	}
-	on, err := replayEnabled()
+	on, verify, err := replaySetting()
 	if err != nil {
 		return nil, err
 	}
 	config.MaxKeys, config.Capture = cmp.Or(config.MaxKeys, defaultMaxKeys), slices.Clone(config.Capture)
-	r := &Replayer[K]{config: config, parts: slices.Clone(parts), sets: map[replayKey[K]]*replaySet{}}
+	for _, opt := range config.Capture {
+		switch {
+		case opt.verify == nil:
+		case *opt.verify < 0:
+			return nil, invalid("WithVerify is given %d", *opt.verify)
+		case verify == 0:
+			verify = *opt.verify
+		}
+	}
+	config.Capture = slices.DeleteFunc(config.Capture, func(opt CaptureOption) bool { return opt.verify != nil })
+	r := &Replayer[K]{config: config, verify: verify, parts: slices.Clone(parts), sets: map[replayKey[K]]*replaySet{}}
 	for i := range r.parts {
 		p := &r.parts[i]
 		if p.Name = cmp.Or(p.Name, fmt.Sprint("#", i)); p.Run == nil {
@@ -120,19 +134,25 @@ func NewReplayer[K comparable](config ReplayConfig, parts ...Part[K]) (*Replayer
 	return r, nil
 }
 
-func replayEnabled() (bool, error) {
+func replaySetting() (on bool, verify int, err error) {
 	switch value := os.Getenv(replayEnv); strings.ToLower(value) {
 	case "", "on", "1", "true":
-		return true, nil
+		return true, 0, nil
+	case "verify":
+		return true, 1, nil
 	case "off", "0", "false":
-		return false, nil
+		return false, 0, nil
 	default:
-		return false, invalid("%s is %q, and must be on or off", replayEnv, value)
+		return false, 0, invalid("%s is %q, and must be on or off, or verify", replayEnv, value)
 	}
 }
 
+func (r *Replayer[K]) log(ctx context.Context, level slog.Level, message string, args ...any) {
+	cmp.Or(r.config.Logger, slog.Default()).Log(ctx, level, message, append([]any{"replayer", r.config.Name}, args...)...)
+}
+
 func (r *Replayer[K]) debug(ctx context.Context, message string, args ...any) {
-	cmp.Or(r.config.Logger, slog.Default()).DebugContext(ctx, message, append([]any{"replayer", r.config.Name}, args...)...)
+	r.log(ctx, slog.LevelDebug, message, args...)
 }
 
 // Run queues one step on s, and does not wait for it unless a part does.
@@ -161,6 +181,10 @@ func (r *Replayer[K]) Run(ctx context.Context, s *Stream, key K) error {
 		return err
 	}
 	defer r.end(s.dev)
+	if err := r.follow(ctx, s); err != nil {
+		return err
+	}
+	defer r.markTail(s)
 	for i := range r.parts {
 		if err := r.runPart(ctx, s, key, i); err != nil {
 			return fmt.Errorf("lockedgraph: part %q: %w", r.parts[i].Name, err)
@@ -211,18 +235,22 @@ func (r *Replayer[K]) begin(ctx context.Context) error {
 func (r *Replayer[K]) end(d *Device) {
 	r.mu.Lock()
 	r.running = false
-	retired := r.takeRetired()
+	retired, tails := r.takeRetired()
 	r.mu.Unlock()
 	r.turn.Unlock()
-	d.noteFreeError(closeSets(retired))
+	d.noteFreeError(errors.Join(closeSets(retired), closeTails(tails)))
 }
 
-// takeRetired returns the sets that can be closed now. The caller has the lock.
-func (r *Replayer[K]) takeRetired() (retired []*replaySet) {
-	if !r.running {
-		retired, r.retired = r.retired, nil
+// takeRetired returns what can be closed now. The caller has the lock.
+func (r *Replayer[K]) takeRetired() (retired []*replaySet, tails []*replayTail) {
+	if r.running {
+		return nil, nil
 	}
-	return retired
+	retired, r.retired = r.retired, nil
+	if r.closed {
+		tails, r.tails = r.tails, nil
+	}
+	return retired, tails
 }
 
 func closeSets(sets []*replaySet) (errs error) {
@@ -294,9 +322,9 @@ func (r *Replayer[K]) drop(keys []K, closing bool) error {
 			r.retire(key)
 		}
 	}
-	retired := r.takeRetired()
+	retired, tails := r.takeRetired()
 	r.mu.Unlock()
-	return closeSets(retired)
+	return errors.Join(closeSets(retired), closeTails(tails))
 }
 
 // ReplayStats is what a replayer has done. Each time that a part's turn comes, one
@@ -320,6 +348,17 @@ func (r *Replayer[K]) Stats() ReplayStats {
 	stats := r.stats
 	stats.Keys, stats.Fallbacks = len(r.sets), slices.Clone(stats.Fallbacks)
 	return stats
+}
+
+// Verified returns how many replays have been compared with a new capture and found
+// to be the same: see [WithVerify].
+func (r *Replayer[K]) Verified() int64 {
+	if r == nil {
+		return 0
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.verified
 }
 
 func (r *Replayer[K]) count(counter *int64) {

@@ -34,19 +34,23 @@ const (
 	FallbackTimeout     FallbackReason = "timeout"     // the watchdog ran out of time
 	FallbackEmpty       FallbackReason = "empty"       // it queues nothing on the stream, for some key
 	FallbackUnsupported FallbackReason = "unsupported" // the driver has no graphs
+	FallbackFrozen      FallbackReason = "frozen"      // verifying found that it no longer queues what its graph does
 	FallbackFailed      FallbackReason = "failed"      // it failed in the capture and not outside it, or the driver did
 )
 
 // attempt is a replayer's try at capturing a part.
 type attempt struct {
-	run      func(context.Context) error
-	rollback func() // may be nil
+	run       func(context.Context) error
+	rollback  func() // may be nil
+	verifying bool
+	old       *partGraph // what the part has so far
 
-	began   bool                                   // run was called
-	ran     bool                                   // and found no fault with the capture
-	broken  bool                                   // it left the capture invalidated
-	refusal atomic.Pointer[runtimeguard.Violation] // the first, even if the part ignored it
-	graph   partGraph
+	began      bool                                   // run was called
+	ran        bool                                   // and found no fault with the capture
+	broken     bool                                   // it left the capture invalidated
+	refusal    atomic.Pointer[runtimeguard.Violation] // the first, even if the part ignored it
+	graph      partGraph
+	difference difference // from the old graph
 }
 
 // attempts has those whose parts are running, by goroutine.
@@ -69,10 +73,7 @@ func absorbedByReplayer(v *runtimeguard.Violation) bool {
 	return ok
 }
 
-var (
-	errCopiesGoMemory = errors.New("lockedgraph: the part copies Go memory, which a normal run waits for and a graph does not: use a HostBuffer, or Prepare")
-	errKeepsMemory    = errors.New("lockedgraph: the part allocates memory on the stream that it does not free there")
-)
+var errCopiesGoMemory = errors.New("lockedgraph: the part copies Go memory, which a normal run waits for and a graph does not: use a HostBuffer, or Prepare")
 
 // captureAndLaunch either queues the part's work, or rolls back and leaves nothing.
 func (a *attempt) captureAndLaunch(ctx context.Context, s *Stream, opts []CaptureOption) (err error) {
@@ -94,10 +95,19 @@ func (a *attempt) captureAndLaunch(ctx context.Context, s *Stream, opts []Captur
 	if err := checkReplayable(graph); err != nil {
 		return err
 	}
-	if a.graph.exec, err = graph.Instantiate(); err != nil {
-		return err
+	exec := a.old.exec
+	if a.verifying {
+		if a.graph.recording = record(graph); exec != nil {
+			a.difference = s.dev.compare(a.old.recording, a.graph.recording)
+		}
 	}
-	err = a.graph.exec.Launch(s)
+	if exec == nil || a.difference.text != "" {
+		if exec, err = graph.Instantiate(); err != nil {
+			return err
+		}
+		a.graph.exec = exec
+	}
+	err = exec.Launch(s)
 	keep = err == nil
 	return err
 }
@@ -139,7 +149,8 @@ func (a *attempt) body(c *Capture) (err error) {
 		}
 	}()
 	err = a.run(c.Context())
-	a.graph = partGraph{warm: true, uses: slices.Collect(maps.Keys(c.held)), events: slices.Collect(maps.Keys(c.recorded))}
+	uses := slices.DeleteFunc(slices.Collect(maps.Keys(c.held)), func(r *resource) bool { return r.capture != nil })
+	a.graph = partGraph{warm: true, uses: uses, events: slices.Collect(maps.Keys(c.recorded))}
 	return err
 }
 

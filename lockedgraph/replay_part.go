@@ -3,6 +3,7 @@ package lockedgraph
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 )
 
@@ -13,6 +14,10 @@ type partGraph struct {
 	exec   *Exec
 	uses   []*resource // what the graph refers to
 	events []*Event    // that the part records
+
+	// For verifying.
+	recording  *recording
+	unverified int // replays since it was last compared
 }
 
 func (g *partGraph) reset() error {
@@ -61,6 +66,10 @@ func (r *Replayer[K]) runPart(ctx context.Context, s *Stream, key K, part int) e
 	case g.exec == nil:
 		return r.capture(ctx, s, key, part, g)
 	}
+	if g.unverified++; g.unverified == r.verify {
+		g.unverified = 0
+		return r.capture(ctx, s, key, part, g)
+	}
 	if err := g.exec.Launch(s); err != nil {
 		return err
 	}
@@ -74,19 +83,24 @@ func (r *Replayer[K]) runPlain(ctx context.Context, s *Stream, key K, p *Part[K]
 }
 
 // capture gets the part's work queued once: as a new graph if it can, and else normally.
+// If the part has a graph already, the new one is compared with it.
 func (r *Replayer[K]) capture(ctx context.Context, s *Stream, key K, part int, g *partGraph) error {
 	p := &r.parts[part]
-	a := &attempt{run: func(ctx context.Context) error { return p.Run(ctx, s, key) }}
+	a := &attempt{verifying: r.verify > 0, old: g, run: func(ctx context.Context) error { return p.Run(ctx, s, key) }}
 	if p.Rollback != nil {
 		a.rollback = func() { p.Rollback(key) }
 	}
 	err := a.captureAndLaunch(ctx, s, r.config.Capture)
 	if err == nil {
-		*g = a.graph
-		r.count(&r.stats.Captures)
-		return g.recordEvents(s)
+		return r.keep(ctx, s, key, part, g, a)
 	}
 	reason := a.reason(err)
+	if reason == FallbackEmpty && g.exec != nil {
+		r.count(&r.stats.Plain)
+		err := a.graph.recordEvents(s)
+		r.reportFrozen(ctx, s.dev, key, part, g.recording, "it now queues nothing")
+		return err
+	}
 	if reason == FallbackEmpty { // Run returned, and whatever work it has went elsewhere and ran
 		r.count(&r.stats.Plain)
 		g.empty = true
@@ -102,6 +116,30 @@ func (r *Replayer[K]) capture(ctx context.Context, s *Stream, key K, part int, g
 		r.fallBack(ctx, s.dev, part, reason, err)
 	}
 	return runErr
+}
+
+// keep follows an attempt that has launched the part.
+func (r *Replayer[K]) keep(ctx context.Context, s *Stream, key K, part int, g *partGraph, a *attempt) error {
+	old, name := *g, r.parts[part].Name
+	*g = a.graph
+	if g.exec == nil { // the old one was right, and has been launched
+		g.exec, g.recording = old.exec, old.recording
+		r.count(&r.stats.Replays)
+		r.count(&r.verified)
+		return g.recordEvents(s)
+	}
+	r.count(&r.stats.Captures)
+	s.dev.noteFreeError(old.exec.Close())
+	err := g.recordEvents(s)
+	switch diff := a.difference; {
+	case old.exec == nil && a.verifying && g.recording.err != nil:
+		r.log(ctx, slog.LevelWarn, "lockedgraph: a part's graph cannot be verified, and is captured anew instead", "part", name, "error", g.recording.err)
+	case diff.certain:
+		r.reportFrozen(ctx, s.dev, key, part, old.recording, diff.text)
+	case diff.text != "":
+		r.debug(ctx, "lockedgraph: a part may differ from its graph, which has been replaced", "part", name, "difference", diff.text)
+	}
+	return err
 }
 
 // fallBack stops capturing the part or, if the driver has no graphs, any part. A part
@@ -132,4 +170,11 @@ func (r *Replayer[K]) fallBack(ctx context.Context, d *Device, part int, reason 
 	}
 	r.debug(ctx, "lockedgraph: a part cannot be captured, and runs normally from now on",
 		"part", r.parts[part].Name, "reason", reason, "error", cause)
+}
+
+func closeExecs(execs []*Exec) (errs error) {
+	for _, x := range execs {
+		errs = errors.Join(errs, x.Close())
+	}
+	return errs
 }

@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
 // resource is something that work may go on using after its user has closed it:
@@ -14,6 +16,9 @@ type resource struct {
 	refs   atomic.Int64
 	closed atomic.Pointer[site]
 	free   func()
+
+	ordered bool     // it is memory from [Stream.Alloc]
+	capture *Capture // that allocated it, and alone may use it
 }
 
 // newResource registers a handle that the driver has just made.
@@ -26,30 +31,29 @@ func (d *Device) newResource(key childKey, free func()) (*resource, error) {
 	return r, nil
 }
 
-// freeLater returns the free function of a resource whose destroy call may wait for
-// the device, and so must wait for captures. The driver keeps work in flight safe.
-func (d *Device) freeLater(call string, destroy func() error) func() {
-	return func() {
-		d.freeing.Add(1)
-		d.guard.Defer(func() {
-			defer d.release()
-			defer d.freeing.Add(-1)
-			d.noteFreeError(d.relaxed(call, destroy)) // relaxed too, for other bindings' captures
-		})
-	}
-}
-
 // Close drops the user's reference.
 func (r *resource) Close() error {
-	if r != nil && r.closed.Load() == nil && r.closed.CompareAndSwap(nil, here()) {
-		r.dev.remove(r.key, r)
+	if r != nil && r.markClosed() {
 		r.release()
 	}
 	return nil
 }
 
+// markClosed reports whether the user's reference has now passed to the caller.
+func (r *resource) markClosed() bool {
+	first := r.closed.Load() == nil && r.closed.CompareAndSwap(nil, here())
+	if first {
+		r.dev.remove(r.key, r)
+	}
+	return first
+}
+
 // acquire takes a reference for a new use, which a closed resource refuses.
 func (r *resource) acquire() error {
+	if r.capture != nil && r.closed.Load() == nil {
+		return r.dev.refuse(ruleid.HandleEscape, ErrInCapture, "use", r.capture.guarded.Began(),
+			"of a buffer outside the capture that allocated it: its memory exists only while that graph runs")
+	}
 	if r.closed.Load() != nil || !retainIfLive(&r.refs) {
 		return r.dev.refuseClosed(childNames[r.key.kind], r.closed.Load())
 	}

@@ -19,24 +19,37 @@ import (
 // goroutine's work waits until the capture has ended.
 type Stream struct {
 	object
-	guarded *runtimeguard.Stream
-	id      uint64
+	guarded  *runtimeguard.Stream
+	id       uint64
+	progress progress
+	waiter   waiter
 
 	// Under the stream's lock, and reused so that queueing work allocates nothing.
 	args  []uint64
 	using holdings
 
 	mu         sync.Mutex
-	closeHooks []func()
+	closeHooks map[*deviceCache]func()
 }
 
 // NewStream makes a stream that does not take turns with the legacy stream.
 func (d *Device) NewStream() (*Stream, error) {
+	return d.newStream(func() (uintptr, error) { return d.drv.StreamCreate(driver.StreamNonBlocking) })
+}
+
+// NewStreamWithPriority is [Device.NewStream] for a stream whose kernels start ahead
+// of those of streams with a higher number. The default is 0, which is the lowest
+// priority. A number outside the device's range counts as the nearest end of it.
+func (d *Device) NewStreamWithPriority(priority int) (*Stream, error) {
+	return d.newStream(func() (uintptr, error) { return d.drv.StreamCreateWithPriority(driver.StreamNonBlocking, priority) })
+}
+
+func (d *Device) newStream(create func() (uintptr, error)) (*Stream, error) {
 	if err := d.enter(); err != nil {
 		return nil, err
 	}
 	defer d.release()
-	raw, err := d.drv.StreamCreate(driver.StreamNonBlocking)
+	raw, err := create()
 	if err != nil {
 		return nil, err
 	}
@@ -132,12 +145,14 @@ func (s *Stream) submit(action string, fn func(raw uintptr, c *Capture) error) e
 	})
 }
 
-// recorder returns the capture whose body is calling, if any. The caller has the
-// stream's lock. Work on a stream outside that capture is refused: it would run
+// recorder comes before work is queued, under the stream's lock. It returns the
+// capture whose body is calling, if any.
+// Work on a stream outside that capture is refused: it would run
 // once, now, and be missing from the graph.
 func (s *Stream) recorder(action string) (*Capture, error) {
 	switch body := runtimeguard.Current(); {
 	case body == nil:
+		s.admit()
 		return nil, nil
 	case body.Holds(s.guarded):
 		return s.dev.capture.Load(), nil
@@ -161,17 +176,53 @@ func (s *Stream) queue(action string, fn func(raw uintptr, held holdings) error)
 
 // Do lends the raw handle to fn, for calls that this package does not wrap. fn has
 // the stream to itself, and the device's context is current on its thread. It may
-// queue work, and must not keep the handle.
-func (s *Stream) Do(fn func(stream uintptr) error) error {
+// queue work, and must not keep the handle. If that work uses memory, prefer [Stream.DoWith].
+func (s *Stream) Do(fn func(stream uintptr) error) error { return s.DoWith(nil, fn) }
+
+// DoWith is [Stream.Do] for work that uses the given memory, such as the operands
+// of a cuBLAS call. That memory is treated as a kernel's arguments are: a closed
+// buffer is refused, an open one lives as long as the work or its graph does, and
+// closing it makes a [Replayer] capture again.
+func (s *Stream) DoWith(uses []Memory, fn func(stream uintptr) error) error {
 	if fn == nil {
 		return errNilFunc
 	}
 	return s.submit("submit", func(raw uintptr, c *Capture) error {
-		if c != nil { // the body's thread is prepared already
-			return fn(raw)
+		d := s.dev
+		if c != nil {
+			if err := d.holdMemory(c.held, uses); err != nil {
+				return err
+			}
+			return fn(raw) // the body's thread is prepared already
 		}
-		return s.dev.current(func() error { return fn(raw) })
+		defer s.progress.queued.Add(1) // fn may wait for the stream, and then queue more
+		if len(uses) > 0 {
+			held := holdings{} // not s.using, which a call from fn would empty
+			defer s.releaseAfterWork(raw, held)
+			if err := d.holdMemory(held, uses); err != nil {
+				return err
+			}
+		}
+		return d.current(func() error { return fn(raw) })
 	})
+}
+
+// releaseAfterWork releases held once the stream's work so far no longer needs it.
+func (s *Stream) releaseAfterWork(raw uintptr, held holdings) {
+	d := s.dev
+	if !held.pinsGoMemory() {
+		held.release()
+		return
+	}
+	event, err := d.takeEvent()
+	if err == nil {
+		if d.drv.EventRecord(event, raw) == nil {
+			d.releaseAfter(event, held)
+			return
+		}
+		d.putEvent(event)
+	}
+	d.releaseAtClose(held)
 }
 
 // Launch queues a kernel.
@@ -191,12 +242,16 @@ func (s *Stream) Launch(k Kernel) error {
 		} else {
 			defer held.release()
 		}
-		var launch driver.Kernel
-		if err := s.dev.prepareKernel(&launch, held, &k, s.args); err != nil {
+		var l launch
+		if err := s.dev.prepareKernel(&l, held, &k, s.args); err != nil {
 			return err
 		}
-		s.args = launch.Args
-		if err = s.dev.drv.LaunchKernel(launch, raw); err == nil && c != nil {
+		if s.args = l.Args; l.extended {
+			err = s.dev.drv.LaunchKernelEx(l.ex(&k), raw)
+		} else {
+			err = s.dev.drv.LaunchKernel(l.Kernel, raw)
+		}
+		if err == nil && c != nil {
 			c.kernels++
 		}
 		return err
@@ -222,7 +277,8 @@ func (s *Stream) Copy(dst, src Memory) error {
 	}
 	held, queued := holdings{}, false
 	defer func() { held.release() }()
-	err := s.synchronizeAfter(func(raw uintptr) error {
+	err := s.synchronizeAfter(context.Background(), func(raw uintptr) error {
+		s.admit()
 		err := issue(raw, held)
 		queued = err == nil
 		return err
@@ -257,45 +313,6 @@ func (s *Stream) Call(fn func()) error {
 	})
 }
 
-// Synchronize waits for the work queued so far. Other goroutines can use the
-// stream meanwhile. Inside a capture it fails with [ErrInCapture].
-func (s *Stream) Synchronize() error { return s.synchronizeAfter(func(uintptr) error { return nil }) }
-
-// synchronizeAfter runs first under the lock, and then waits for an event rather
-// than for the stream, on which a capture may begin as soon as the lock is free.
-func (s *Stream) synchronizeAfter(first func(raw uintptr) error) error {
-	if err := s.check(); err != nil {
-		return err
-	}
-	d := s.dev
-	if !d.retain() {
-		return d.refuseClosed("device", d.closed.Load())
-	}
-	defer d.release()
-	event, err := d.takeEvent()
-	if err != nil {
-		return err
-	}
-	defer d.putEvent(event)
-	if err := s.guarded.Wait(context.Background(), func(raw uintptr) error {
-		if _, err := s.recorder("wait"); err != nil {
-			return err
-		}
-		if s.borrowed.Load() {
-			if err := d.checkNotCapturing(raw); err != nil {
-				return err
-			}
-		}
-		if err := first(raw); err != nil {
-			return err
-		}
-		return d.drv.EventRecord(event, raw)
-	}); err != nil {
-		return err
-	}
-	return d.relaxed("cuEventSynchronize", func() error { return d.drv.EventSynchronize(event) })
-}
-
 // Probe says whether the stream is idle, busy, capturing or unavailable. It never
 // waits and never harms a capture, and a closed stream is merely unavailable.
 func (s *Stream) Probe() runtimeguard.State {
@@ -310,7 +327,13 @@ func (s *Stream) Close() error {
 	if s == nil || s.dev == nil {
 		return nil
 	}
-	err := s.closeWith(s, s.guarded.Destroy, s.dev.drv.StreamDestroy, func() {})
+	guarded := func(finish func(uintptr) error) error {
+		return s.guarded.Destroy(func(raw uintptr) error {
+			s.orphanWork()
+			return finish(raw)
+		})
+	}
+	err := s.closeWith(s, guarded, s.dev.drv.StreamDestroy, func() {})
 	if s.closed.Load() {
 		s.mu.Lock()
 		hooks := s.closeHooks
@@ -324,14 +347,24 @@ func (s *Stream) Close() error {
 }
 
 // onClose has fn run once the stream is closed, at once if it is, with no lock held.
-func (s *Stream) onClose(fn func()) {
+func (s *Stream) onClose(owner *deviceCache, fn func()) {
 	s.mu.Lock()
 	closed := s.closed.Load()
-	if !closed {
-		s.closeHooks = append(s.closeHooks, fn)
+	if !closed && !owner.closed.Load() { // or its forget may have come already
+		if s.closeHooks == nil {
+			s.closeHooks = map[*deviceCache]func(){}
+		}
+		s.closeHooks[owner] = fn
 	}
 	s.mu.Unlock()
 	if closed {
 		fn()
 	}
+}
+
+// forget undoes onClose.
+func (s *Stream) forget(owner *deviceCache) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.closeHooks, owner)
 }

@@ -122,7 +122,8 @@ type Driver interface {
 	// GraphNodeGetType returns what kind of work a node is.
 	GraphNodeGetType(node uintptr) (NodeType, error)
 	// GraphNodeGetParams returns a copy of what a node does, whoever added it. For a
-	// kernel that needs CUDA 12.4, and fails with [ErrNotSupported] before.
+	// kernel's name and arguments that needs CUDA 12.4. An older driver returns the rest,
+	// with [ErrNotSupported].
 	GraphNodeGetParams(node uintptr) (NodeParams, error)
 	// GraphDebugDotPrint describes the graph in Graphviz's DOT language.
 	GraphDebugDotPrint(graph uintptr, flags DotFlags) ([]byte, error)

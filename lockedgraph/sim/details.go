@@ -21,6 +21,9 @@ type Details struct {
 	// kernel is a bare Go function from [Driver.Enqueue] or its handle is bad.
 	Kernel *Kernel
 
+	// Module is the one that is unloaded or, on exit, that was loaded.
+	Module uintptr
+
 	// Dst is what a copy or a memset writes, what a free gives up and, on exit, what
 	// an allocation made. Src is what a copy reads. Their kinds give its direction.
 	Dst, Src Span
@@ -38,10 +41,11 @@ type Details struct {
 type Kernel struct {
 	_ struct{}
 
-	Name   string
-	Func   uintptr
-	Params [][]byte // each argument, in its parameter's size, or in 8 bytes if that is not known
-	Image  []byte   // of its module, as that was loaded: PTX text, a cubin or a fat binary; nil for [Driver.EnqueueKernel]
+	Name         string
+	Func, Module uintptr // Module is 0 for [Driver.EnqueueKernel]
+	Grid, Block  driver.Dim3
+	Params       [][]byte // each argument, in its parameter's size, or in 8 bytes if that is not known
+	Image        []byte   // of its module, as that was loaded: PTX text, a cubin or a fat binary; nil for [Driver.EnqueueKernel]
 }
 
 // Span is a range of memory.
@@ -136,7 +140,7 @@ func (d *Driver) describeFree(addr uintptr) func(*Details) {
 func (d *Driver) describeKernel(k driver.KernelEx) func(*Details) {
 	return func(t *Details) {
 		if f := d.functions[k.Func]; f != nil {
-			t.Kernel = &Kernel{Name: f.name, Func: k.Func, Params: f.trim(k.Params), Image: f.image}
+			t.Kernel = &Kernel{Name: f.name, Func: k.Func, Module: f.module, Grid: k.Grid, Block: k.Block, Params: f.trim(k.Params), Image: f.image}
 		}
 	}
 }

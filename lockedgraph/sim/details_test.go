@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"testing"
 	"unsafe"
 
@@ -80,9 +81,11 @@ func TestDetailsOfMemory(t *testing.T) {
 func TestDetailsOfKernelsAndNodes(t *testing.T) {
 	o := observe(t)
 	cell := gputest.Cells(t, o, 1)
-	add := gputest.Load(t, o).Add(cell, 7)
+	module := o.must(o.ModuleLoadData(gputest.PTX))
+	assert.Equal(t, module, o.exit.Module)
+	add := driver.Kernel{Func: o.must(o.ModuleGetFunction(module, "add")), Grid: driver.Dim3{X: 2}, Block: driver.Dim3{X: 3}, Args: []uint64{uint64(cell), 7}}
 	want := &sim.Kernel{
-		Name: "add", Func: add.Func, Image: gputest.PTX,
+		Name: "add", Func: add.Func, Module: module, Grid: add.Grid, Block: add.Block, Image: gputest.PTX,
 		Params: [][]byte{binary.LittleEndian.AppendUint64(nil, uint64(cell)), {7, 0, 0, 0}},
 	}
 	o.ok(o.StreamBeginCapture(o.stream, driver.ModeRelaxed))
@@ -101,7 +104,11 @@ func TestDetailsOfKernelsAndNodes(t *testing.T) {
 	_, err := o.GraphGetNodes(graph, nil)
 	o.ok(err)
 	assert.Equal(t, []uintptr{first, second, third}, o.exit.Nodes)
-	o.ok(o.GraphDestroy(graph))
+	exec := o.must(o.GraphInstantiate(graph))
+	o.ok(o.GraphExecKernelNodeSetParams(exec, third, add.Ex()))
+	assert.Equal(t, []any{want, third}, []any{o.entry.Kernel, o.entry.Node})
+	o.ok(errors.Join(o.GraphExecDestroy(exec), o.GraphDestroy(graph), o.ModuleUnload(module)))
+	assert.Equal(t, module, o.entry.Module)
 }
 
 func TestALibrarysKernel(t *testing.T) {

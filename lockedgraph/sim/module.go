@@ -15,6 +15,7 @@ type module struct {
 
 type function struct {
 	name   string
+	module uintptr
 	params []signature.Param // nil if unknown
 	image  []byte
 	twin   func(*Launch)
@@ -25,18 +26,22 @@ type function struct {
 // ModuleLoadData implements [driver.Driver]. Of PTX it reads only each kernel's
 // name and parameters, and of a binary image nothing.
 func (d *Driver) ModuleLoadData(image []byte) (uintptr, error) {
-	return d.create(newCall(Call{Name: "cuModuleLoadData"}), func() (uintptr, error) {
+	c := newCall(Call{Name: "cuModuleLoadData"})
+	return d.create(c, func() (uintptr, error) {
 		m := &module{image: slices.Clone(image), entries: signature.FromPTX(image), functions: map[string]uintptr{}}
 		if m.entries == nil && !signature.IsBinary(image) {
 			return 0, refuse(driver.ErrInvalidImage, "the image is not PTX, a cubin or a fat binary")
 		}
-		return d.modules.add(m), nil
+		c.details.Module = d.modules.add(m)
+		return c.details.Module, nil
 	})
 }
 
 // ModuleUnload implements [driver.Driver].
 func (d *Driver) ModuleUnload(handle uintptr) error {
-	return d.releaseByMode(newCall(Call{Name: "cuModuleUnload"}), func() error {
+	c := newCall(Call{Name: "cuModuleUnload"})
+	c.details.Module = handle
+	return d.releaseByMode(c, func() error {
 		m, err := d.modules.remove(handle)
 		if err != nil {
 			return err
@@ -64,7 +69,7 @@ func (d *Driver) ModuleGetFunction(handle uintptr, name string) (uintptr, error)
 		}
 		if m.functions[name] == 0 {
 			m.functions[name] = newHandle()
-			d.functions[m.functions[name]] = &function{name: name, params: params, image: m.image, twin: d.kernels[name]}
+			d.functions[m.functions[name]] = &function{name: name, module: handle, params: params, image: m.image, twin: d.kernels[name]}
 		}
 		return m.functions[name], nil
 	})

@@ -24,13 +24,19 @@ var gpu = sync.OnceValues(func() (driver.Driver, error) {
 func GPU(tb testing.TB) driver.Driver {
 	tb.Helper()
 	d, err := gpu()
+	need(tb, "a GPU", err)
+	return d
+}
+
+// need skips or fails the test if err says that something is missing.
+func need(tb testing.TB, what string, err error) {
+	tb.Helper()
 	if err != nil && os.Getenv("GRAPHVET_REQUIRE_GPU") == "1" {
-		tb.Fatalf("GRAPHVET_REQUIRE_GPU=1, but there is no GPU: %v", err)
+		tb.Fatalf("GRAPHVET_REQUIRE_GPU=1, but the test lacks %s: %v", what, err)
 	}
 	if err != nil {
-		tb.Skipf("needs a GPU: %v", err)
+		tb.Skipf("needs %s: %v", what, err)
 	}
-	return d
 }
 
 // Sim returns a new simulator that knows the test kernels. The test fails if it

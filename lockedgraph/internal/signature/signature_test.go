@@ -26,3 +26,27 @@ func TestFromPTX(t *testing.T) {
 	assert.Nil(t, FromPTX([]byte("\x7fELF .version 8.0")))
 	assert.Nil(t, FromPTX([]byte("// .version")))
 }
+
+func TestFromName(t *testing.T) {
+	pointer, float := Param{Integer, 8}, Param{Float, 4}
+	for name, want := range map[string][]Param{
+		"_Z5scalePfjf":                        {pointer, {Integer, 4}, float},
+		"_Z4nonev":                            {},
+		"_ZN2ns4axpyEPKfrPfS1_dmPv":           {pointer, pointer, {}, {Float, 8}, {Integer, 0}, pointer},
+		"_Z4step6ParamsPN2ns5StateEP6__halff": {{}, pointer, pointer, float},
+		"scale":                               nil,
+		"_Z5scaleIfEvPT_S0_":                  nil,
+		"_Z99short":                           nil,
+		"_ZN2ns":                              nil,
+		"_Z1kPK":                              nil,
+	} {
+		assert.Equal(t, want, FromName(name), name)
+	}
+}
+
+func TestMerge(t *testing.T) {
+	assert.Nil(t, Merge(nil, nil, nil))
+	assert.Equal(t, []Param{{Float, 4}, {Integer, 8}}, Merge([]int{4, 8}, []Param{{Untyped, 4}, {Integer, 8}}, []Param{{Float, 4}, {}}))
+	assert.Equal(t, []Param{{Untyped, 4}}, Merge([]int{4}, []Param{{Float, 8}}, []Param{{Float, 4}, {Float, 4}}))
+	assert.Equal(t, []Param{{Float, 4}}, Merge(nil, nil, []Param{{Float, 4}}))
+}
