@@ -22,7 +22,7 @@ type Capture struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	split  bool // it is from [Stream.Begin]
-	dog    *watcher
+	dog    *sentry
 
 	calls   atomic.Int64              // see startCall
 	quiet   chan struct{}             // signalled when the last call of a stopped body returns
