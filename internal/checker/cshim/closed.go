@@ -28,6 +28,9 @@ var (
 	numberType = regexp.MustCompile(`^(char|short|int|long|signed|unsigned|float|double|bool|_Bool|__half|half|dim3|s?size_t|u?int(8|16|32)_t|int64_t)$`)
 )
 
+// IsKnown reports whether a function without a body is known to queue no work.
+func IsKnown(name string) bool { return knownLibrary.MatchString(name) }
+
 // mayBeStream judges by the type and the spelling, and errs towards yes.
 func (l *lowerer) mayBeStream(x operand) bool {
 	switch v := x.value(); v.Op {
@@ -43,7 +46,7 @@ func (l *lowerer) mayBeStream(x operand) bool {
 func (l *lowerer) callUnread(at token, callee operand, args []operand) operand {
 	x := valueOf(unknown())
 	if l.fn != nil && callee.scope != "std" && l.classes[callee.name] == nil && !l.types[callee.name] &&
-		slices.ContainsFunc(args, l.mayBeStream) && !knownLibrary.MatchString(callee.name) {
+		slices.ContainsFunc(args, l.mayBeStream) && !IsKnown(callee.name) {
 		name := l.cfg.Prefix + callee.name
 		if l.res.Defined[callee.name] { // by another file, for itself alone
 			name += clash + "0"

@@ -20,8 +20,10 @@ import (
 // File is one translation unit or header.
 type File struct {
 	Name string
-	Line int // the line in Name at which Text starts; 0 means 1
-	Text []byte
+	Line int    // the line in Name at which Text starts; 0 means 1
+	Text []byte // see disk.Text
+	// PerThread is set if the compiler is told to make stream 0 the calling thread's own.
+	PerThread bool
 }
 
 // Config says how to read a package's files. Its zero value works.
@@ -38,6 +40,8 @@ type Result struct {
 	Constants map[string]int64  // enumerators and integer macros
 	Aliases   map[string]string // object macros that rename a function
 	Defined   map[string]bool   // the functions that have a body, whether or not they are in Funcs
+	Typedefs  map[string]bool
+	PerThread map[string]bool // the files in which stream 0 is the calling thread's own, by a flag or a macro
 	Gaps      []Gap
 }
 
@@ -50,15 +54,17 @@ type Gap struct {
 
 // The bounds that keep time and memory linear in the input.
 const (
-	maxNesting      = 200     // of statements, expressions, declarations and macro arguments
-	maxIncludeDepth = 40      // of #include
-	maxLabels       = 1000    // labels and cases in one function
-	maxLookahead    = 64      // tokens in a template's argument list
-	maxElements     = 256     // in an initializer whose value is kept
-	maxCondition    = 60      // bytes of a condition's text
-	baseBudget      = 1 << 19 // tokens that macros and repeated includes may add to a file
-	budgetPerToken  = 16      // and this many more for each token of its source
-	smallFunc       = 80      // nodes in a function that is kept only for its values
+	maxTokens       = 1 << 22         // in a file, once its tables of numbers are cut short
+	maxDataRun      = 4 * maxElements // tokens of such a table that are kept
+	maxNesting      = 200             // of statements, expressions, declarations and macro arguments
+	maxIncludeDepth = 40              // of #include
+	maxLabels       = 1000            // labels and cases in one function
+	maxLookahead    = 64              // tokens in a template's argument list
+	maxElements     = 256             // in an initializer whose value is kept
+	maxCondition    = 60              // bytes of a condition's text
+	baseBudget      = 1 << 19         // tokens that macros and repeated includes may add to a file
+	budgetPerToken  = 16              // and this many more for each token of its source
+	smallFunc       = 80              // nodes in a function that is kept only for its values
 )
 
 // reader holds what the files of one package share.
@@ -87,8 +93,11 @@ func Read(files []File, cfg Config) (res Result) {
 		}
 	}()
 	r := &reader{
-		cfg:     cfg,
-		res:     Result{Constants: map[string]int64{}, Aliases: map[string]string{}, Defined: map[string]bool{}},
+		cfg: cfg,
+		res: Result{
+			Constants: map[string]int64{}, Aliases: map[string]string{},
+			Defined: map[string]bool{}, Typedefs: map[string]bool{}, PerThread: map[string]bool{},
+		},
 		sources: map[string]*source{},
 		funcs:   map[string][]*function{},
 		methods: map[string][]*function{},
@@ -100,7 +109,9 @@ func Read(files []File, cfg Config) (res Result) {
 	}
 	for _, f := range files {
 		u := newUnit(r, f.Name)
-		u.setTokens(u.pre.run(lexFile(f)))
+		u.setTokens(u.pre.run(r.lex(f)))
+		u.perThread = f.PerThread || u.pre.macros["CUDA_API_PER_THREAD_DEFAULT_STREAM"] != nil || u.pre.macros["HIP_API_PER_THREAD_DEFAULT_STREAM"] != nil
+		r.res.PerThread[f.Name] = u.perThread
 		u.declarations(0, len(u.toks), nil, 0)
 		r.units = append(r.units, u)
 	}
@@ -118,6 +129,16 @@ func Read(files []File, cfg Config) (res Result) {
 	})
 	r.res.Gaps = slices.Compact(r.res.Gaps)
 	return r.res
+}
+
+// lex returns no tokens of a file that has too many.
+func (r *reader) lex(f File) *source {
+	src := lexFile(f)
+	if len(src.toks) > maxTokens {
+		r.gap(src.toks[0], fmt.Sprintf("this file was not read: it has more than %d million tokens, the most that graphvet reads", maxTokens>>20))
+		src.toks = nil
+	}
+	return src
 }
 
 func (r *reader) gap(at token, reason string) {

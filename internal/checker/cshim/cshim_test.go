@@ -2,6 +2,7 @@ package cshim_test
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -69,6 +70,11 @@ var lowerings = []struct{ name, source, want string }{
 	{"known libraries", `void f(S s) { printf("%p", s); nvtxNameCudaStreamA(s, "a"); LOG(s); std::swap(s, s); cudaStreamQuery(s); }`, query},
 	{"NCCL", `void f(S s) { ncclSend(0, 0, 0, 0, 0, s); }`, "v1 = @ncclSend(0, 0, 0, 0, 0, v0)"},
 	{"per-thread default stream", "#define CUDA_API_PER_THREAD_DEFAULT_STREAM\nvoid f() { cudaStreamQuery(0); }", "v0 = @cudaStreamQuery_ptsz(0)"},
+	{"HIP's per-thread default stream", "#define HIP_API_PER_THREAD_DEFAULT_STREAM 1\nvoid f() { hipMemset(0, 0, 0); hipFree(0); }", "v0 = @hipMemset_spt(0, 0, 0); v1 = @hipFree(0)"},
+	{"a library has no per-thread stream", "#define CUDA_API_PER_THREAD_DEFAULT_STREAM\nvoid f() { cublasSetVector(0, 0, 0); }", "v0 = @cublasSetVector(0, 0, 0)"},
+	{"launch as an editor spaces it", `void f(S s) { k << <1, 2, 0, s >> > (); }`, "v1 = @cudaLaunchKernel(?, ?, ?, [], ?, v0)"},
+	{"long tables", "float t[][2] = {" + strings.Repeat("{-1.5f, 0},\n", 2000) + "};\n#define D " + strings.Repeat("0, ", 2000) + "\nvoid f(S s) { char a[] = {D 1}; cudaStreamQuery(s); cudaFree(a[0]); }",
+		"v1 = ?; v2 = @cudaStreamQuery(v0); v3 = @cudaFree((&v1)[0])"},
 	{"kernel", `__global__ void f(S s) { cudaStreamQuery(s); }`, ""},
 	{"arithmetic", `int f(int a) { int b = a * 3; for (int i = 0; i < a; i++) b ^= i; return b * b; }`, ""},
 	{"noise", `void f(S s) { int n = 4 * g(); if (n > 2) printf("%" PRIu64 "\n", n); cudaStreamQuery(s); }`, query},
@@ -206,6 +212,23 @@ func TestGaps(t *testing.T) {
 			assert.Contains(t, fmt.Sprint(res.Gaps), c.want)
 		})
 	}
+}
+
+func TestAFileOfTooManyTokensIsRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("lexes 4 million tokens")
+	}
+	res := cshim.Read([]cshim.File{file("a.cu", strings.Repeat("a;", 1<<21+1))}, cshim.Config{})
+	assert.Contains(t, fmt.Sprint(res.Gaps), "a.cu 1 this file was not read: it has more than 4 million tokens")
+}
+
+func TestATableOfNumbersCostsNoMemory(t *testing.T) {
+	files := []cshim.File{file("a.cu", "char fatbin[] = {"+strings.Repeat("0x7f,", 400_000)+"};")}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	cshim.Read(files, cshim.Config{})
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(4*len(files[0].Text)))
 }
 
 func TestUnreadableTextCostsOneStatement(t *testing.T) {

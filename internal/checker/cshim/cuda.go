@@ -1,6 +1,7 @@
 package cshim
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
@@ -18,14 +19,33 @@ func (l *lowerer) callCUDA(at token, name string, args []operand) operand {
 		name, args = name+"C", []operand{arg(0), valueOf(unknown()), parameters(args[min(2, len(args)):])}
 	}
 	c, _ := cudaapi.Lookup(name)
-	if l.pre != nil && l.pre.macros["CUDA_API_PER_THREAD_DEFAULT_STREAM"] != nil && !c.PerThread && (c.Arg(cudaapi.Stream) >= 0 || c.Op == cudaapi.Legacy) {
-		name += "_ptsz"
+	if l.perThread {
+		name = PerThread(name)
 	}
 	nodes, text := withDefaults(name, values(args)), firstText(args)
 	if i := strings.IndexAny(c.Roles, "sxge"); i >= 0 && i < len(args) {
 		text = args[i].text
 	}
 	return l.emitCall(at, ir.Named(ir.Proc, name), nodes, text, true)
+}
+
+// ownAPI matches the calls of the runtime, the driver and HIP. A library is compiled
+// apart, so that stream 0 is the legacy stream to it, whatever its caller chose.
+var ownAPI = regexp.MustCompile(`^(cu|cuda|hip)[A-Z]`)
+
+// PerThread returns the entry point that the headers put in place of a call,
+// when the per-thread default stream is chosen.
+func PerThread(name string) string {
+	c, ok := cudaapi.Lookup(name)
+	switch {
+	case !ok || c.PerThread || !c.UsesStream() || !ownAPI.MatchString(name):
+		return name
+	case strings.HasPrefix(name, "hip"):
+		return name + "_spt"
+	case c.Op == cudaapi.Legacy:
+		return name + "_ptds"
+	}
+	return name + "_ptsz"
 }
 
 func argumentsOrUnknown(args []operand) func(i int) operand {

@@ -20,6 +20,7 @@ type unit struct {
 	ownVars   map[string]*variable
 	constants map[string]int64
 	types     map[string]bool
+	perThread bool // stream 0 is the calling thread's own
 	hidden    bool // inside a namespace with no name
 }
 
@@ -218,7 +219,7 @@ func (u *unit) variables(list []declarator, in *class) {
 		switch {
 		case d.name == "":
 		case d.typedef:
-			u.types[d.name] = true
+			u.types[d.name], u.res.Typedefs[d.name] = true, true
 			if c := u.layouts[d.typeName]; c != nil {
 				u.layouts[d.name] = c
 			}

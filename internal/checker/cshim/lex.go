@@ -3,6 +3,8 @@ package cshim
 import (
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
@@ -66,26 +68,38 @@ var (
 )
 
 // splice removes line continuations, and returns the offsets at which they were.
+// Compilers allow space after the backslash.
 func splice(text string) (string, []int) {
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 	var b strings.Builder
 	var at []int
-	for {
-		before, after, found := strings.Cut(text, "\\\n")
-		b.WriteString(before)
-		if !found {
-			return b.String(), at
+	copied := 0
+	for i := 0; ; {
+		n := strings.IndexByte(text[i:], '\\')
+		if n < 0 {
+			break
 		}
-		at, text = append(at, b.Len()), after
+		i += n + 1
+		if rest, continued := strings.CutPrefix(strings.TrimLeft(text[i:], " \t\r"), "\n"); continued {
+			b.WriteString(text[copied : i-1])
+			i = len(text) - len(rest)
+			at, copied = append(at, b.Len()), i
+		}
 	}
+	if copied == 0 {
+		return text, nil
+	}
+	b.WriteString(text[copied:])
+	return b.String(), at
 }
 
+// lexFile stops once it has more than maxTokens.
 func lexFile(f File) *source {
 	s, splices := splice(string(f.Text))
-	src := &source{name: f.Name, toks: make([]token, 0, len(s)/8)}
+	src := &source{name: f.Name, toks: make([]token, 0, min(len(s)/8, 1<<16))}
 	line, lineStart, counted := max(f.Line, 1), 0, 0
 	first, spaced := true, false
-	for i := 0; i < len(s); {
+	var data dataRun
+	for i := 0; i < len(s) && len(src.toks) <= maxTokens; {
 		k, n := scan(s[i:])
 		if k == endOfInput {
 			first, spaced = first || s[i] == '\n', true
@@ -100,14 +114,56 @@ func lexFile(f File) *source {
 		for ; len(splices) > 0 && splices[0] <= i; splices = splices[1:] {
 			line, lineStart = line+1, max(lineStart, splices[0])
 		}
-		src.toks = append(src.toks, token{
-			text: s[i : i+n], src: src, line: int32(line), col: int32(i - lineStart + 1),
-			kind: k, first: first, spaced: spaced,
-		})
+		t := token{text: s[i : i+n], src: src, line: int32(line), col: int32(i - lineStart + 1), kind: k, first: first, spaced: spaced}
+		if !joinChevrons(src.toks, t) {
+			src.toks = data.append(src.toks, t)
+		}
 		first, spaced = false, false
 		i += n
 	}
 	return src
+}
+
+// joinChevrons mends the "<< <" and ">> >" that editors make of a launch, and nvcc accepts.
+func joinChevrons(toks []token, t token) bool {
+	if len(toks) == 0 || t.text != "<" && t.text != ">" || toks[len(toks)-1].text != t.text+t.text {
+		return false
+	}
+	toks[len(toks)-1].text += t.text
+	return true
+}
+
+// dataRun follows a table of numbers, such as a kernel's binary in an array. No
+// rule reads one, so only its start and its shape are kept.
+type dataRun struct {
+	length      int   // in tokens
+	commas      []int // for each open brace, the position after its last comma, or 0
+	inDirective bool
+}
+
+// append adds a token to toks, or at a comma takes the last element of a long table off.
+func (r *dataRun) append(toks []token, t token) []token {
+	isData := t.kind == number || t.kind == charLit || len(t.text) == 1 && strings.Contains(",-+{}", t.text)
+	if !isData || t.first && r.inDirective || len(r.commas) == 0 {
+		r.length, r.commas = 0, append(r.commas[:0], 0)
+	}
+	if t.first {
+		r.inDirective = t.text == "#"
+	}
+	r.length++
+	switch last := len(r.commas) - 1; {
+	case t.text == "{":
+		r.commas = append(r.commas, 0)
+	case t.text == "}" && last > 0:
+		r.commas = r.commas[:last]
+	case t.text == "}":
+		r.commas[0] = 0
+	case t.text == "," && r.length > maxDataRun && r.commas[last] > 0:
+		return toks[:r.commas[last]]
+	case t.text == ",":
+		r.commas[last] = len(toks) + 1
+	}
+	return append(toks, t)
 }
 
 // scan measures the token that starts s. Space and comments have the kind endOfInput.
@@ -116,6 +172,8 @@ func scan(s string) (kind, int) {
 	switch {
 	case c <= ' ':
 		return endOfInput, 1
+	case wideSpace(s) > 0:
+		return endOfInput, wideSpace(s)
 	case strings.HasPrefix(s, "//"):
 		if n := strings.IndexByte(s, '\n'); n >= 0 {
 			return endOfInput, n
@@ -131,7 +189,7 @@ func scan(s string) (kind, int) {
 		return number, numberLength(s)
 	case isWord(c):
 		n := 1
-		for n < len(s) && isWord(s[n]) {
+		for n < len(s) && isWord(s[n]) && wideSpace(s[n:]) == 0 {
 			n++
 		}
 		if n == len(s) || s[n] != '"' || !stringPrefixes[s[:n]] {
@@ -142,12 +200,23 @@ func scan(s string) (kind, int) {
 		}
 		return stringLit, quoted(s, n)
 	}
-	for n := min(3, len(s)); n > 1; n-- {
+	for n := min(3, len(s)); n > 1 && c != ','; n-- {
 		if longPuncts[s[:n]] {
 			return punct, n
 		}
 	}
 	return punct, 1
+}
+
+// wideSpace measures the no-break space, byte order mark or the like that starts s, if one does.
+func wideSpace(s string) int {
+	if s[0] < utf8.RuneSelf {
+		return 0
+	}
+	if r, n := utf8.DecodeRuneInString(s); unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) {
+		return n
+	}
+	return 0
 }
 
 func through(s string, from int, end string) int {

@@ -2,11 +2,11 @@ package cshim
 
 import (
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/csource"
 	"github.com/graphvet/graphvet/internal/checker/ir"
 )
 
@@ -25,11 +25,11 @@ type preprocessor struct {
 func newPreprocessor(r *reader, name string) *preprocessor {
 	p := &preprocessor{reader: r, macros: map[string]*macro{}, once: map[*source]bool{}, seen: map[*source]bool{}, budget: baseBudget}
 	predefine := func(text string) { p.define(lexFile(File{Name: name, Text: []byte(text)}).toks) }
-	switch path.Ext(name) {
-	case ".cu", ".cuh":
+	switch csource.LanguageOf(name) {
+	case csource.CUDA:
 		predefine("__CUDACC__ 1")
 		fallthrough
-	case ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx", ".hip":
+	case csource.CPlusPlus, csource.HIP:
 		predefine("__cplusplus 201703L")
 	}
 	for _, macro := range slices.Sorted(maps.Keys(r.cfg.Defines)) {
@@ -169,7 +169,7 @@ func (p *preprocessor) include(from *source, args []token, depth int) {
 	if !asked && name != "" {
 		if f, ok := p.cfg.Include(from.name, name); ok {
 			if src = p.sources[f.Name]; src == nil {
-				src = lexFile(f)
+				src = p.lex(f)
 				p.sources[f.Name] = src
 			}
 		}

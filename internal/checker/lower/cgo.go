@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/cshim"
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
@@ -101,7 +102,7 @@ func (l *lowerer) isCPointer(e ast.Expr) bool {
 
 // cFunc returns the callee for the C function with the name.
 func (f *function) cFunc(name string, pos token.Pos) *ir.Node {
-	if target, ok := f.c.aliases[name]; ok {
+	if target, ok := f.c.Aliases[name]; ok {
 		name = target
 	}
 	if shim := f.c.funcs[f.c.prefix+name]; shim != nil {
@@ -110,10 +111,13 @@ func (f *function) cFunc(name string, pos token.Pos) *ir.Node {
 		}
 	} else if isSymbol(name) {
 		f.addBinding(pos, "C."+name, "cgo", name)
+		if f.c.PerThread[f.Fset.Position(pos).Filename] {
+			name = cshim.PerThread(name)
+		}
 		return ir.Named(ir.Proc, name)
-	} else if f.c.defined[name] {
-		// It was read, and does nothing that matters. Under its full name it would
-		// be taken for a function of a closed library, which has no body either.
+	} else if f.c.Defined[name] || cshim.IsKnown(name) {
+		// It does nothing that matters. Under its full name it would be taken
+		// for a function of a closed library, which has no body either.
 		return ir.Named(ir.FuncRef, "C:"+name)
 	}
 	return ir.Named(ir.FuncRef, f.c.prefix+name)

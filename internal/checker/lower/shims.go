@@ -1,85 +1,84 @@
 package lower
 
 import (
+	"errors"
 	"go/ast"
 	"go/constant"
 	"go/token"
 	"go/types"
-	"os"
+	"io/fs"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/cshim"
+	"github.com/graphvet/graphvet/internal/checker/csource"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
 // cSide is what is known about a package's C code.
 type cSide struct {
+	cshim.Result
 	used      bool // the package imports "C"
 	prefix    string
-	funcs     map[string]*ir.Func
 	shims     []*ir.Func
-	defined   map[string]bool // the functions that have a body, shims or not
-	aliases   map[string]string
-	enums     map[string]int64
+	funcs     map[string]*ir.Func // the shims, by name
 	globals   map[string]bool
-	typedefs  map[string]bool
+	types     map[string]bool           // the names that Go uses as types
 	called    map[string]bool           // the names that Go calls
 	constants map[types.Object]ast.Expr // Go constants that depend on C
 	values    map[types.Object]bool     // Go variables that hold a C struct, not a pointer to one
 }
 
-// isNative reports whether the file is C, C++, CUDA or HIP source.
-func isNative(name string) bool {
-	return slices.Contains([]string{".c", ".cc", ".cpp", ".cxx", ".cu", ".hip"}, filepath.Ext(name))
-}
-
-// readC reads the preambles and the C, C++ and .cu files of a cgo package.
+// readC reads the preambles and the C, C++ and CUDA files of a cgo package.
 func (l *lowerer) readC() {
 	c := &l.c
 	c.prefix = l.Pkg.Path() + ".C."
-	var files []cshim.File
-	dir := ""
+	var (
+		files     []cshim.File
+		preambles [][]byte
+		dir       string
+	)
 	for _, file := range l.Files {
 		if preamble, ok := l.preamble(file); ok {
 			c.used, dir = true, filepath.Dir(preamble.Name)
-			files = append(files, preamble)
+			files, preambles = append(files, preamble), append(preambles, preamble.Text)
 		}
 	}
 	if !c.used {
 		return
 	}
 	l.surveyCUses()
-	defines, includeDirs := cgoFlags(files, dir)
-	for _, name := range l.nativeFiles(dir) {
-		text, err := l.read(name)
-		if err != nil {
-			l.Gaps = append(l.Gaps, Note{ir.Pos{File: l.fileIndex(name), Line: 1}, err.Error()})
-			continue
+	native := csource.New(driverFS{l.Source}, dir, preambles)
+	names, unread := native.Sources()
+	for _, folder := range slices.Sorted(maps.Keys(unread)) {
+		l.addGap(folder, 0, "this folder may hold C or CUDA files, but was not read: "+disk.Cause(unread[folder]).Error())
+	}
+	for _, name := range names {
+		if file, ok := l.readNative(name); ok {
+			files = append(files, file)
 		}
-		files = append(files, cshim.File{Name: name, Line: 1, Text: text})
 	}
-	for _, file := range files {
-		c.noteTypedefs(file.Text)
+	for i := range files {
+		files[i].PerThread = native.PerThread(files[i].Name)
 	}
-	result := cshim.Read(files, cshim.Config{
-		Prefix: c.prefix, Defines: defines, FileIndex: l.fileIndex,
+	headers := map[string]cshim.File{}
+	c.Result = cshim.Read(files, cshim.Config{
+		Prefix: c.prefix, Defines: native.Defines, FileIndex: l.fileIndex,
 		Include: func(from, name string) (cshim.File, bool) {
-			for _, in := range append([]string{filepath.Dir(from), dir}, includeDirs...) {
-				if text, err := l.read(filepath.Join(in, name)); err == nil {
-					c.noteTypedefs(text)
-					return cshim.File{Name: filepath.Join(in, name), Line: 1, Text: text}, true
-				}
+			path, found := native.Find(from, name)
+			if _, tried := headers[path]; found && !tried {
+				headers[path], _ = l.readNative(path)
 			}
-			return cshim.File{}, false
+			return headers[path], headers[path].Name != ""
 		},
 	})
-	c.aliases, c.enums, c.defined = result.Aliases, result.Constants, result.Defined
-	c.funcs, c.globals = map[string]*ir.Func{}, map[string]bool{}
-	for _, fn := range result.Funcs {
+	c.shims, c.funcs, c.globals = c.Funcs, map[string]*ir.Func{}, map[string]bool{}
+	for _, fn := range c.shims {
 		c.funcs[fn.Name] = fn
 		fn.Body.Walk(func(n *ir.Node) {
 			if n.Op == ir.Global {
@@ -87,43 +86,42 @@ func (l *lowerer) readC() {
 			}
 		})
 	}
-	c.shims = result.Funcs
-	for _, gap := range result.Gaps {
-		l.Gaps = append(l.Gaps, Note{ir.Pos{File: l.fileIndex(gap.File), Line: int32(gap.Line)}, gap.Reason})
+	for _, gap := range c.Gaps {
+		l.addGap(gap.File, gap.Line, gap.Reason)
 	}
 	l.exportConstants()
 }
 
-// read prefers the driver's copy of a file, which an editor may not have saved.
-func (l *lowerer) read(name string) ([]byte, error) {
-	if l.ReadFile != nil {
-		if text, err := l.ReadFile(name); err == nil {
-			return text, nil
-		}
-	}
-	return os.ReadFile(name)
+func (l *lowerer) addGap(file string, line int, reason string) {
+	l.Gaps = append(l.Gaps, Note{ir.Pos{File: l.fileIndex(file), Line: int32(line)}, reason})
 }
 
-// nativeFiles lists the package's native sources. Go never compiles .cu files,
-// which projects build apart and often keep one folder down.
-func (l *lowerer) nativeFiles(dir string) (names []string) {
-	var visit func(dir string, depth int)
-	visit = func(dir string, depth int) {
-		entries, _ := os.ReadDir(dir) // a folder that cannot be read has no shims
-		if depth > 0 && slices.ContainsFunc(entries, func(e os.DirEntry) bool { return strings.HasSuffix(e.Name(), ".go") }) {
-			return
-		}
-		for _, e := range entries {
-			switch name := filepath.Join(dir, e.Name()); {
-			case e.IsDir() && depth == 0 && e.Name() != "testdata" && e.Name() != "vendor" && e.Name()[0] != '.':
-				visit(name, 1)
-			case !e.IsDir() && isNative(name):
-				names = append(names, name)
-			}
+// readNative reads a source or a header. One that cannot be read is a gap.
+func (l *lowerer) readNative(name string) (cshim.File, bool) {
+	text, err := disk.ReadText(driverFS{l.Source}, name)
+	if err != nil {
+		l.addGap(name, 1, "this file was not read: "+disk.Cause(err).Error())
+		return cshim.File{}, false
+	}
+	return cshim.File{Name: name, Line: 1, Text: text}, true
+}
+
+// driverFS is the files as the driver has them. An editor may not have saved one.
+type driverFS struct{ src Source }
+
+func (d driverFS) ReadFile(name string) ([]byte, error) {
+	if d.src.ReadFile != nil {
+		// The drivers of go/analysis refuse the files that the go command does not compile.
+		text, err := d.src.ReadFile(name)
+		if _, tried := errors.AsType[*fs.PathError](err); err == nil || tried {
+			return text, err
 		}
 	}
-	visit(dir, 0)
-	return names
+	return disk.Overlay(nil).ReadFile(name)
+}
+
+func (d driverFS) ReadDir(dir string) ([]string, error) {
+	return disk.Overlay(nil).ReadDir(dir)
 }
 
 // preamble returns the C text above the file's import of "C", which cgo rewrites to one of "unsafe".
@@ -170,35 +168,10 @@ func (l *lowerer) appendComments(text []byte, doc *ast.CommentGroup) []byte {
 	return append(text, '\n')
 }
 
-// cgoFlags returns the macros and include folders that #cgo lines set for every platform.
-func cgoFlags(preambles []cshim.File, dir string) (defines map[string]string, includeDirs []string) {
-	defines = map[string]string{}
-	for _, file := range preambles {
-		for line := range strings.Lines(string(file.Text)) {
-			words := strings.Fields(line)
-			if len(words) < 2 || words[0] != "#cgo" {
-				continue
-			}
-			for _, word := range words[2:] {
-				if macro, ok := strings.CutPrefix(word, "-D"); ok && strings.HasSuffix(words[1], ":") {
-					name, value, valued := strings.Cut(macro, "=")
-					if !valued {
-						value = "1"
-					}
-					defines[name] = value
-				} else if in, ok := strings.CutPrefix(word, "-I"); ok && !filepath.IsAbs(in) {
-					includeDirs = append(includeDirs, filepath.Join(dir, strings.TrimPrefix(in, "${SRCDIR}")))
-				}
-			}
-		}
-	}
-	return defines, includeDirs
-}
-
 // surveyCUses notes how the Go code uses C names, which stands in for their declarations.
 func (l *lowerer) surveyCUses() {
 	c := &l.c
-	c.called, c.typedefs = map[string]bool{}, map[string]bool{}
+	c.called, c.types = map[string]bool{}, map[string]bool{}
 	c.constants, c.values = map[types.Object]ast.Expr{}, map[types.Object]bool{}
 	for _, file := range l.Files {
 		ast.Inspect(file, func(n ast.Node) bool {
@@ -231,7 +204,7 @@ func (l *lowerer) surveyCUses() {
 
 func (l *lowerer) noteCType(typ ast.Expr, vars []*ast.Ident) {
 	if name, ok := l.cName(typ); ok {
-		l.c.typedefs[name] = true
+		l.c.types[name] = true
 		for _, id := range vars {
 			l.c.values[l.Info.Defs[id]] = true
 		}
@@ -259,23 +232,14 @@ func (l *lowerer) exportConstants() {
 	}
 }
 
-var (
-	typedefName = regexp.MustCompile(`(?:typedef\b[^;{}()]*[\s*]|\}\s*)(\w+)\s*;`)
-	cTypeName   = regexp.MustCompile(`^(u?(char|short|int|long|longlong)|schar|float|double|bool|_Bool|\w+_t|(struct|enum|union)_\w+|CU[a-z]\w*|(cuda|hip)\w+(Mode|Kind|Status)|(cu|hip)fft(Handle|Type|Result))$`)
-)
-
-func (c *cSide) noteTypedefs(text []byte) {
-	for _, m := range typedefName.FindAllSubmatch(text, -1) {
-		c.typedefs[string(m[1])] = c.typedefs[string(m[1])] || c.called[string(m[1])]
-	}
-}
+var cTypeName = regexp.MustCompile(`^(u?(char|short|int|long|longlong)|schar|float|double|bool|_Bool|\w+_t|(struct|enum|union)_\w+|CU[a-z]\w*|(cuda|hip)\w+(Mode|Kind|Status)|(cu|hip)fft(Handle|Type|Result))$`)
 
 func (c *cSide) isType(name string) bool {
-	return !isSymbol(name) && c.funcs[c.prefix+name] == nil && (c.typedefs[name] || cTypeName.MatchString(name))
+	return !isSymbol(name) && c.funcs[c.prefix+name] == nil && (c.types[name] || c.Typedefs[name] || cTypeName.MatchString(name))
 }
 
 func (c *cSide) constant(name string) (int64, bool) {
-	if v, ok := c.enums[name]; ok {
+	if v, ok := c.Constants[name]; ok {
 		return v, true
 	}
 	return cudaapi.Constant(name)
@@ -304,7 +268,7 @@ func (c *cSide) callsOf(shim *ir.Func) (calls []string) {
 
 // reachesCUDA reports whether a shim or a macro leads to a CUDA call.
 func (c *cSide) reachesCUDA() bool {
-	for _, target := range c.aliases {
+	for _, target := range c.Aliases {
 		if isSymbol(target) {
 			return true
 		}
