@@ -5,9 +5,11 @@
 package directive
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"go/token"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +58,26 @@ type Arg struct {
 
 const prefix = "graphvet:"
 
+// nearMiss matches the start of a comment that is a directive but for its case,
+// its spacing, the sign after the name, or a slip of the keys within the name.
+var nearMiss = regexp.MustCompile(`(?i)^[ /]*(gr[aph]{2,4}[-_ ]?[vet]{2,4})([ ]*[:;.=_-]+[ ]*|[ ]+)(ignore|cuda)\b`)
+
+// Mentioned reports whether source text may hold a directive, or a near miss of one. It does not parse.
+func Mentioned(src []byte) bool {
+	if bytes.Contains(src, []byte(prefix)) {
+		return true
+	}
+	for _, opening := range []string{"//", "/*"} {
+		for rest, found := src, true; found; {
+			_, rest, found = bytes.Cut(rest, []byte(opening))
+			if text := bytes.TrimLeft(rest, " /"); len(text) > 2 && text[0]|0x20 == 'g' && text[1]|0x20 == 'r' && nearMiss.Match(text) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Parse reads one comment, with its // or /* */. It reports whether the comment
 // is meant as a directive; if so and it is malformed, the error says why in one line.
 func Parse(comment string) (d Directive, isDirective bool, err error) {
@@ -69,12 +91,14 @@ func Parse(comment string) (d Directive, isDirective bool, err error) {
 	}
 	// A tab starts an example in a doc comment.
 	body, ok := strings.CutPrefix(strings.TrimLeft(text, " "), prefix)
-	if !ok {
-		return Directive{}, false, nil
-	}
 	body = strings.TrimRightFunc(cutSecondComment(body), unicode.IsSpace)
 	verb, rest := word(body)
-	known := verb == "ignore" || verb == "cuda"
+	known := ok && (verb == "ignore" || verb == "cuda")
+	if !known {
+		if hint := misspelt(text); hint != nil || !ok {
+			return Directive{}, hint != nil, hint
+		}
+	}
 	spacedBefore, spacedAfter := text[0] == ' ', !strings.HasPrefix(body, verb)
 	switch {
 	case spacedAfter && (!known || !startsWithOperand(rest)), spacedBefore && !known:
@@ -91,6 +115,22 @@ func Parse(comment string) (d Directive, isDirective bool, err error) {
 		d, err = parseCUDA(rest)
 	}
 	return d, true, err
+}
+
+// misspelt returns a hint if the text of a comment is a near miss of a directive.
+// One that could be prose must go on with a rule or a call.
+func misspelt(text string) error {
+	if start := strings.TrimLeft(text, " /"); start == "" || start[0]|0x20 != 'g' {
+		return nil
+	}
+	m := nearMiss.FindStringSubmatch(text)
+	if m == nil {
+		return nil
+	}
+	if prose := strings.Contains(m[0], " "); prose && !startsWithOperand(strings.TrimLeft(text[len(m[0]):], " \t:")) {
+		return nil
+	}
+	return fmt.Errorf("%q is not a directive, and has no effect: write //graphvet:%s", strings.TrimLeft(m[0], " "), strings.ToLower(m[3]))
 }
 
 // startsWithOperand tells "graphvet: ignore graph-race ..." from prose.

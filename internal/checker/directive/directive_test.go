@@ -49,6 +49,14 @@ var invalid = map[string]string{
 	"// graphvet:ignore graph-race why":            "with a space",
 	"//graphvet: ignore graph-race why":            "with a space",
 	"/*graphvet:ignore graph-race why*/":           "/* */",
+	"//Graphvet:ignore graph-race why":             `"Graphvet:ignore" is not a directive, and has no effect: write //graphvet:ignore`,
+	"//graphvet:IGNORE graph-race why":             "write //graphvet:ignore",
+	"// GraphVet: Ignore graph-race why":           "write //graphvet:ignore",
+	"//graphvet ignore graph-race why":             "write //graphvet:ignore",
+	"//graphvet-ignore: graph-race why":            "write //graphvet:ignore",
+	"///graphvet:ignore graph-race why":            "write //graphvet:ignore",
+	"//grpahvet:ignore graph-race why":             "write //graphvet:ignore",
+	"/* graph-vet::cuda cudaFree */":               "write //graphvet:cuda",
 	"//graphvet:cuda":                              "names no call",
 	"//graphvet:cuda cudaBegin(s)":                 `unknown call "cudaBegin"`,
 	"//graphvet:cuda cudaStreamQuery(s":            "closing parenthesis",
@@ -62,6 +70,7 @@ var invalid = map[string]string{
 var prose = []string{
 	"", "//", "// a comment", "//go:noinline", "graphvet:ignore graph-race why",
 	"// graphvet: a checker", "//graphvet: finds races", "// graphvet: ignore this at your peril",
+	"// Graphvet ignores this", "// graphvet ignore directives go here", "// Graphvet: CUDA graphs, checked",
 	"// see //graphvet:ignore", "//\t//graphvet:ignore RULE reason",
 }
 
@@ -79,6 +88,7 @@ func TestInvalid(t *testing.T) {
 		_, is, err := directive.Parse(comment)
 		assert.True(t, is, comment)
 		assert.ErrorContains(t, err, want, comment)
+		assert.True(t, directive.Mentioned([]byte("package p // first\n"+comment)), comment)
 	}
 }
 
