@@ -6,14 +6,18 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 )
 
 // Write replaces the named file by one that holds data. It follows symbolic
-// links and keeps the permissions of a file that exists; a new one gets perm,
-// less the umask.
+// links, and keeps the permissions, the owner and the hard links of a file that
+// exists; a new one gets perm, less the umask.
+//
+// A file with other links, or whose owner cannot be given to a new file, has to
+// be written in place. That alone is not atomic.
 func Write(name string, data []byte, perm fs.FileMode) error {
 	if err := write(name, data, perm); err != nil {
 		// The name of the temporary file would only confuse.
@@ -41,6 +45,9 @@ func write(name string, data []byte, perm fs.FileMode) error {
 	defer os.Remove(temp.Name())
 	defer temp.Close()
 	if old != nil {
+		if !canStandIn(temp, old) {
+			return overwrite(name, data)
+		}
 		if err := temp.Chmod(old.Mode().Perm()); err != nil {
 			return err
 		}
@@ -52,4 +59,24 @@ func write(name string, data []byte, perm fs.FileMode) error {
 		return err
 	}
 	return os.Rename(temp.Name(), name)
+}
+
+// overwrite writes a file in place. It claims the room first, so that a full disk loses nothing.
+func overwrite(name string, data []byte) error {
+	f, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	if _, err := f.Write(data[min(size, int64(len(data))):]); err != nil {
+		return errors.Join(err, f.Truncate(size))
+	}
+	if _, err := f.WriteAt(data, 0); err != nil {
+		return err
+	}
+	return errors.Join(f.Truncate(int64(len(data))), f.Sync(), f.Close())
 }
