@@ -139,3 +139,19 @@ func TestInventoryNamesRemoteUsers(t *testing.T) {
 	assert.Equal(t, result{}, m.graphvet("./..."))
 	assert.Regexp(t, `app.go:1: .* some layers above CUDA; -tags=fast brings it in`, m.graphvet("inventory", "./...").stdout)
 }
+
+func TestABrokenTagIsSummedUpAndNamed(t *testing.T) {
+	t.Parallel()
+	m := newModule(t, "cases/tag-excluded", fixed)
+	var broken strings.Builder
+	for i := range 300 {
+		fmt.Fprintf(&broken, "func F%d() { missing%d() }\n", i, i%50)
+	}
+	m.write("app/rocm.go", m.read("app/rocm.go")+broken.String())
+	for _, args := range []string{"-format=github ./...", "inventory ./..."} {
+		r := m.graphvet(strings.Fields(args)...)
+		assert.Contains(t, r.stdout, "the build with -tags=rocm has errors in 301 places")
+		assert.Less(t, strings.Count(r.stdout+r.stderr, "\n"), 30, r)
+	}
+	assert.Contains(t, m.graphvet("./...").stderr, "-exclude-tags")
+}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -55,6 +56,8 @@ func TestBadUsage(t *testing.T) {
 		"-json -format=sarif ./...":       "different formats",
 		"-fix -json ./...":                "cannot be used with -json",
 		"-baseline=a -write-baseline=b .": "cannot be used with -baseline",
+		"-debug=all ./...":                "ir, trace and why",
+		"-debug=why -json ./...":          "instead of findings",
 		"inventory -fix ./...":            "not defined: -fix",
 		"explain bogus":                   "capture-leak",
 		"explain a b":                     "one rule",
@@ -157,7 +160,9 @@ func TestInventory(t *testing.T) {
 	assert.Equal(t, []string{"-tags=fast"}, got.Builds)
 	require.Len(t, got.Bindings, 3)
 	assert.Equal(t, []any{"cudaStreamBeginCapture"}, got.Bindings[0]["calls"])
-	assert.Contains(t, got.Captures, map[string]any{
+	fast := slices.IndexFunc(got.Captures, func(c map[string]any) bool { return c["function"] == "Fast" })
+	require.GreaterOrEqual(t, fast, 0)
+	assert.Subset(t, got.Captures[fast], map[string]any{
 		"package": "example.com/m/app", "file": filepath.Join(m.root, "app", "fast.go"), "line": 7.0, "column": 27.0,
 		"build": "-tags=fast", "function": "Fast", "mode": "relaxed", "pinned": false,
 	})
@@ -170,4 +175,16 @@ func TestInventoryOfNothingHasEmptyLists(t *testing.T) {
 	m := newModule(t, "cases/plain", fixed)
 	m.write("other/other.go", "package other\n")
 	assert.JSONEq(t, `{"version": 1, "bindings": [], "captures": [], "builds": [], "skipped": []}`, m.graphvet("inventory", "-json", "./other").stdout)
+}
+
+func TestALineDirectiveStopsNoOtherFix(t *testing.T) {
+	t.Parallel()
+	m := newModule(t, "fixable", faulty)
+	generated := strings.Replace(m.read("app/app.go"), "func Record", "//line template.go:100\nfunc Generated", 1)
+	m.write("app/generated.go", generated)
+	r := m.graphvet("-fix", "./...")
+	assert.Equal(t, 3, r.status, r)
+	assert.Equal(t, []string{"app/template.go:101 capture-thread"}, m.findings(r.stdout), r)
+	assert.Contains(t, m.read("app/app.go"), "runtime.LockOSThread()")
+	assert.Equal(t, generated, m.read("app/generated.go"))
 }

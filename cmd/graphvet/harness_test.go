@@ -47,6 +47,14 @@ const (
 	fixed  twin = '+'
 )
 
+// twins leaves the fixed one out of a short run.
+func twins() []twin {
+	if testing.Short() {
+		return []twin{faulty}
+	}
+	return []twin{faulty, fixed}
+}
+
 // A module is a fixture on disk.
 type module struct {
 	t    *testing.T
@@ -99,14 +107,16 @@ func emptyModule(t *testing.T) *module {
 	return &module{t: t, root: root, dir: root, env: []string{"GOFLAGS=", "GOPROXY=off", "GOTOOLCHAIN=local", "GOWORK="}}
 }
 
+func (m *module) path(name string) string { return filepath.Join(m.root, filepath.FromSlash(name)) }
+
 func (m *module) write(name, text string) {
-	path := filepath.Join(m.root, filepath.FromSlash(name))
+	path := m.path(name)
 	require.NoError(m.t, os.MkdirAll(filepath.Dir(path), 0o777))
 	require.NoError(m.t, os.WriteFile(path, []byte(text), 0o666))
 }
 
 func (m *module) read(name string) string {
-	data, err := os.ReadFile(filepath.Join(m.root, filepath.FromSlash(name)))
+	data, err := os.ReadFile(m.path(name))
 	require.NoError(m.t, err)
 	return string(data)
 }

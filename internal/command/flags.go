@@ -33,6 +33,10 @@ func (f *loadFlags) set() *flag.FlagSet {
 	})
 	set.BoolVar(&f.Tests, "test", true, "analyse test files too")
 	set.BoolVar(&f.AllBuilds, "all-builds", true, "also analyse CUDA code that tags, GOOS, an experiment or CGO_ENABLED=0 leave out")
+	set.Func("exclude-tags", "comma-separated `tags` or systems that those further builds must not turn on", func(list string) error {
+		f.ExcludeTags = append(f.ExcludeTags, golist.SplitTags(list)...)
+		return nil
+	})
 	return set
 }
 
@@ -93,8 +97,8 @@ func (f *checkFlags) set() *flag.FlagSet {
 	set := f.loadFlags.set()
 	set.Func("enable", "report only these comma-separated `rules`", f.rules.Enable)
 	set.Func("disable", "do not report these comma-separated `rules`", f.rules.Disable)
-	set.BoolVar(&f.possible, "possible", false, "also report the faults that hang on the program's state at run time")
-	set.Func("debug", "print a `view` of the checker's work instead of findings: ir, trace or why", func(view string) error {
+	set.BoolVar(&f.possible, "possible", false, "also report possible faults: those that depend on the program's state at run time")
+	set.Func("debug", "instead of findings, print a `view` of the checker's work: why (the verdict on each call\nin a capture), trace (the calls that it followed) or ir (the code as it was read)", func(view string) error {
 		if f.Debug = checker.Debug(view); !slices.Contains([]checker.Debug{checker.DebugIR, checker.DebugTrace, checker.DebugWhy}, f.Debug) {
 			return errors.New("the views are ir, trace and why")
 		}
@@ -125,6 +129,8 @@ func (f *checkFlags) validate() error {
 		return errors.New("-json and -format name different formats")
 	case fixing && (f.json || !text):
 		return errors.New("-fix and -diff print text, and cannot be used with -json or -format")
+	case f.Debug != "" && (fixing || f.writeBaseline != "" || f.json || !text):
+		return errors.New("-debug prints text instead of findings, and cannot be used with -write-baseline, -fix, -diff, -json or -format")
 	case f.writeBaseline != "" && (fixing || f.baseline != "" || f.json || !text):
 		return errors.New("-write-baseline cannot be used with -baseline, -fix, -diff, -json or -format")
 	}

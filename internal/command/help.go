@@ -37,14 +37,15 @@ Exit status:
   0  nothing was found
   1  an error, or the analysis of a package failed
   2  bad usage
-  3  findings (never with -json)
+  3  findings (possible ones only with -possible, and never with -json)
   4  no findings, but some code that may use CUDA was not analysed
 `
 
 const inventoryHelp = `Usage: graphvet inventory [flags] packages
 
-Inventory lists the ways in which the packages reach CUDA, each capture with its
-mode and whether its goroutine is pinned, and the code that was not analysed.
+Inventory lists the ways in which the packages reach CUDA, and the code that was
+not analysed. For each capture it gives the mode, whether its goroutine is pinned,
+where it ends, how many functions were followed inside it, and each call that was not.
 
 Flags:
 

@@ -1,10 +1,12 @@
 package command
 
 import (
+	"bufio"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -57,34 +59,73 @@ func (c command) inventory(args []string) int {
 }
 
 func writeInventory(w io.Writer, dir string, result *loader.Report) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) {
-		for i, cell := range cells {
-			cells[i] = report.Plain(strings.ReplaceAll(cell, "\t", " "))
-		}
-		fmt.Fprintln(table, "  "+strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	b := bufio.NewWriter(w)
+	var rows [][]string
+	for _, binding := range result.Bindings {
+		rows = append(rows, []string{place(dir, binding.Pos), binding.Name, binding.Via, strings.Join(binding.Calls, ", ")})
 	}
-	fmt.Fprintf(table, "Bindings: %d\n", len(result.Bindings))
-	for _, b := range result.Bindings {
-		row(place(dir, b.Pos), b.Name, b.Via, strings.Join(b.Calls, ", "))
-	}
-	fmt.Fprintf(table, "\nCaptures: %d\n", len(result.Captures))
+	fmt.Fprintf(b, "Bindings: %d\n%s", len(result.Bindings), strings.Join(table(rows), ""))
+
+	rows = nil
 	for _, c := range result.Captures {
 		pin := "not pinned"
 		if c.Pinned {
 			pin = "pinned"
 		}
-		row(place(dir, c.Pos), c.Function, c.Mode+" mode", pin)
+		rows = append(rows, []string{place(dir, c.Pos), c.Function, c.Mode + " mode", pin})
 	}
-	fmt.Fprintf(table, "\nFurther builds analysed: %d\n", len(result.Builds))
+	fmt.Fprintf(b, "\nCaptures: %d\n", len(result.Captures))
+	for i, row := range table(rows) {
+		fmt.Fprint(b, row)
+		for _, line := range captureDetails(dir, result.Captures[i]) {
+			fmt.Fprintln(b, "     ", report.Plain(line))
+		}
+	}
+
+	fmt.Fprintf(b, "\nFurther builds analysed: %d\n", len(result.Builds))
 	for _, settings := range result.Builds {
-		row(settings)
+		fmt.Fprintln(b, " ", report.Plain(settings))
 	}
-	fmt.Fprintf(table, "\nSkipped: %d\n", len(result.Skipped))
-	for _, s := range result.Skipped {
-		row(locate(dir, s))
+
+	fmt.Fprintf(b, "\nSkipped: %d\n", len(result.Skipped))
+	others := slices.DeleteFunc(slices.Clone(result.Skipped), func(s loader.Skipped) bool { return s.Kind == loader.Broken })
+	items := append(others, sumUp(ofKind(result.Skipped, loader.Broken))...)
+	for _, s := range items {
+		fmt.Fprintln(b, " ", report.Plain(locate(dir, s)))
 	}
-	return table.Flush()
+	if len(items) < len(result.Skipped) {
+		fmt.Fprintln(b, "  Errors are summed up here; -json lists each.")
+	}
+	return b.Flush()
+}
+
+// table returns a line for each row, with the cells in columns.
+func table(rows [][]string) []string {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		for i, cell := range cells {
+			cells[i] = report.Plain(cell)
+		}
+		fmt.Fprintln(w, "  "+strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	}
+	w.Flush()
+	return slices.Collect(strings.Lines(text.String()))
+}
+
+// captureDetails says how much of a capture was seen.
+func captureDetails(dir string, c loader.Capture) (lines []string) {
+	for _, end := range c.Ends {
+		lines = append(lines, "ends at "+place(dir, end))
+	}
+	if len(c.Ends) == 0 {
+		lines = append(lines, "no end was found")
+	}
+	lines = append(lines, count(c.Followed, "function")+" followed inside it")
+	for _, call := range c.Unfollowed {
+		lines = append(lines, "not followed at "+place(dir, call.Pos)+": "+call.Reason)
+	}
+	return lines
 }
 
 // These types are the inventory's JSON. Fields may be added within a version.
@@ -96,12 +137,15 @@ type (
 		Builds   []string           `json:"builds"`
 		Skipped  []inventorySkipped `json:"skipped"`
 	}
+	inventoryPosition struct {
+		File   string `json:"file,omitempty"`
+		Line   int    `json:"line,omitempty"`
+		Column int    `json:"column,omitempty"`
+	}
 	inventoryPlace struct {
 		Package string `json:"package"`
-		File    string `json:"file,omitempty"`
-		Line    int    `json:"line,omitempty"`
-		Column  int    `json:"column,omitempty"`
-		Build   string `json:"build,omitempty"`
+		inventoryPosition
+		Build string `json:"build,omitempty"`
 	}
 	inventoryBinding struct {
 		inventoryPlace
@@ -111,9 +155,16 @@ type (
 	}
 	inventoryCapture struct {
 		inventoryPlace
-		Function string `json:"function"`
-		Mode     string `json:"mode"`
-		Pinned   bool   `json:"pinned"`
+		Function   string              `json:"function"`
+		Mode       string              `json:"mode"`
+		Pinned     bool                `json:"pinned"`
+		Ends       []inventoryPosition `json:"ends"`
+		Followed   int                 `json:"followed"`
+		Unfollowed []inventoryCall     `json:"unfollowed"`
+	}
+	inventoryCall struct {
+		inventoryPosition
+		Reason string `json:"reason"`
 	}
 	inventorySkipped struct {
 		inventoryPlace
@@ -124,14 +175,21 @@ type (
 
 func newInventory(result *loader.Report) inventory {
 	at := func(pkg string, pos finding.Position, build string) inventoryPlace {
-		return inventoryPlace{pkg, pos.File, pos.Line, pos.Column, build}
+		return inventoryPlace{pkg, inventoryPosition(pos), build}
 	}
 	inv := inventory{1, []inventoryBinding{}, []inventoryCapture{}, append([]string{}, result.Builds...), []inventorySkipped{}}
 	for _, b := range result.Bindings {
 		inv.Bindings = append(inv.Bindings, inventoryBinding{at(b.Package, b.Pos, b.Build), b.Name, b.Via, append([]string{}, b.Calls...)})
 	}
 	for _, c := range result.Captures {
-		inv.Captures = append(inv.Captures, inventoryCapture{at(c.Package, c.Pos, c.Build), c.Function, c.Mode, c.Pinned})
+		out := inventoryCapture{at(c.Package, c.Pos, c.Build), c.Function, c.Mode, c.Pinned, []inventoryPosition{}, c.Followed, []inventoryCall{}}
+		for _, end := range c.Ends {
+			out.Ends = append(out.Ends, inventoryPosition(end))
+		}
+		for _, call := range c.Unfollowed {
+			out.Unfollowed = append(out.Unfollowed, inventoryCall{inventoryPosition(call.Pos), call.Reason})
+		}
+		inv.Captures = append(inv.Captures, out)
 	}
 	for _, s := range result.Skipped {
 		inv.Skipped = append(inv.Skipped, inventorySkipped{at(s.Package, s.Pos, s.Build), s.Kind, s.Reason})

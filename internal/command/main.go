@@ -10,9 +10,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
+	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/command/gopls"
 	"github.com/graphvet/graphvet/internal/command/report"
 	"github.com/graphvet/graphvet/internal/command/report/explain"
@@ -108,3 +110,23 @@ func (c command) gopls(args []string) int {
 }
 
 func isHelp(arg string) bool { return arg == "-h" || arg == "-help" || arg == "--help" }
+
+func place(dir string, pos finding.Position) string {
+	pos.File = relative(dir, pos.File)
+	return pos.String()
+}
+
+// relative names a file from dir, if that is shorter.
+func relative(dir, file string) string {
+	if rel, err := filepath.Rel(dir, file); err == nil && len(rel) < len(file) {
+		return rel
+	}
+	return file
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -22,6 +22,7 @@ type (
 		Message  string       `json:"message"`
 		Fixes    []vetFix     `json:"suggested_fixes,omitempty"`
 		Related  []vetRelated `json:"related,omitempty"`
+		Possible bool         `json:"possible,omitempty"` // graphvet's own
 	}
 	vetRelated struct {
 		Posn    string `json:"posn"`
@@ -45,13 +46,13 @@ type (
 
 // writeVetJSON writes one object that maps a package to the analyzer's name, and
 // that to either a list of diagnostics or an error.
-func writeVetJSON(w io.Writer, result *loader.Report) error {
+func writeVetJSON(w io.Writer, findings []finding.Finding, skipped []loader.Skipped) error {
 	diagnostics := map[string][]vetDiagnostic{}
-	for _, f := range result.Findings {
+	for _, f := range findings {
 		diagnostics[f.Package] = append(diagnostics[f.Package], newVetDiagnostic(f))
 	}
 	tree := map[string]map[string]any{}
-	for _, s := range result.Skipped {
+	for _, s := range skipped {
 		if s.Kind == loader.Failed {
 			tree[s.Package] = map[string]any{analyzerName: vetError{s.Reason}}
 		}
@@ -64,11 +65,11 @@ func writeVetJSON(w io.Writer, result *loader.Report) error {
 }
 
 func newVetDiagnostic(f finding.Finding) vetDiagnostic {
-	d := vetDiagnostic{Category: f.Rule, Posn: f.Pos.String(), End: f.Pos.String(), Message: f.Message}
+	d := vetDiagnostic{Category: f.Rule, Posn: f.Pos.String(), End: f.Pos.String(), Message: f.Message, Possible: f.Possible}
 	for _, r := range f.Related {
 		d.Related = append(d.Related, vetRelated{r.Pos.String(), r.Pos.String(), r.Message})
 	}
-	if f.Remedy == nil {
+	if f.Remedy == nil || f.Possible {
 		return d
 	}
 	src, err := os.ReadFile(f.Pos.File)

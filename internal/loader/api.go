@@ -102,7 +102,7 @@ func (l *Loader) declare(p *golist.Package, names []string, deps map[string]*api
 	done := l.work()
 	var files []*ast.File
 	for _, name := range names {
-		if src, err := os.ReadFile(name); err == nil {
+		if src, err := l.files.ReadFile(name); err == nil {
 			file, _ := parser.ParseFile(l.fset, name, gotext.Skeleton(src, ""), parser.SkipObjectResolution)
 			files = append(files, file)
 		}

@@ -5,13 +5,14 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"os"
-	"path/filepath"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/graphvet/graphvet/internal/checker/csource"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 	"github.com/graphvet/graphvet/internal/loader/gotext"
 )
@@ -21,53 +22,29 @@ func (l *Loader) foreignNames(p *golist.Package, cgoFiles []string) bool {
 	return len(cgoFiles) > 0 && l.anyNames(l.foreignFiles(p, cgoFiles))
 }
 
-// foreignFiles returns some cgo files and their C side: the C, C++ and CUDA files
-// in their folder, and the project's headers that any of them include.
+// foreignFiles returns some cgo files and their C side: the package's native
+// sources and headers, and the project's headers that any of those include. A
+// folder that cannot be read is among them, since it may hide anything.
 func (l *Loader) foreignFiles(p *golist.Package, cgoFiles []string) []string {
-	queue := slices.Clone(cgoFiles)
-	entries, _ := os.ReadDir(p.Dir)
-	for _, e := range entries {
-		switch filepath.Ext(e.Name()) {
-		case ".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".hip":
-			queue = append(queue, filepath.Join(p.Dir, e.Name()))
+	return l.foreign.get(strings.Join(cgoFiles, "\x00"), func() []string {
+		var preambles [][]byte
+		for _, file := range slices.Concat(cgoFiles, p.Paths(p.CgoFiles)) {
+			preambles = append(preambles, l.scan(file).preamble)
 		}
-	}
-	var files []string
-	search, seen := includeDirs(p), map[string]bool{}
-	for ; len(queue) > 0; queue = queue[1:] {
-		file := queue[0]
-		if seen[file] {
-			continue
-		}
-		seen[file] = true
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
-		files = append(files, file)
-		for _, name := range l.scan(file).includes {
-			queue = append(queue, filepath.Join(filepath.Dir(file), name))
-			for _, dir := range search {
-				queue = append(queue, filepath.Join(dir, name))
+		native := csource.New(l.files, p.Dir, preambles)
+		sources, unread := native.Sources()
+		entries, _ := l.files.ReadDir(p.Dir)
+		headers := slices.DeleteFunc(entries, func(name string) bool { return !csource.IsHeader(name) || name[0] == '.' })
+		files := slices.Concat(cgoFiles, sources, p.Paths(headers), slices.Sorted(maps.Keys(unread)))
+		for i := 0; i < len(files); i++ {
+			for _, name := range l.scan(files[i]).includes {
+				if path, ok := native.Find(files[i], name); ok && !slices.Contains(files, path) {
+					files = append(files, path)
+				}
 			}
 		}
-	}
-	return files
-}
-
-// includeDirs returns the folders of the package's own module that its -I flags name.
-func includeDirs(p *golist.Package) []string {
-	var dirs []string
-	flags := slices.Concat(p.CgoCFLAGS, p.CgoCPPFLAGS, p.CgoCXXFLAGS)
-	for i, flag := range flags {
-		dir, ok := strings.CutPrefix(flag, "-I")
-		if ok && dir == "" && i+1 < len(flags) {
-			dir = flags[i+1]
-		}
-		if ok && p.Module != nil && strings.HasPrefix(dir, p.Module.Dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return dirs
+		return files
+	})
 }
 
 // commonC matches the names that any cgo file uses.
@@ -81,11 +58,10 @@ type cText struct {
 
 func (l *Loader) cText(file string) cText {
 	return l.cTexts.get(file, func() cText {
-		src, _ := os.ReadFile(file)
-		if strings.HasSuffix(file, ".go") {
-			src = preamble(src)
+		src, header := l.scan(file).preamble, csource.IsHeader(file)
+		if !strings.HasSuffix(file, ".go") {
+			src, _ = disk.ReadText(l.files, file)
 		}
-		header := strings.HasPrefix(filepath.Ext(file), ".h") || strings.HasSuffix(file, ".cuh")
 		t := cText{words: map[string]bool{}}
 		for word := range gotext.Words(src) {
 			t.words[word] = true
@@ -111,12 +87,12 @@ func (l *Loader) cText(file string) cText {
 // CUDA: those that name it, and those that mention a function of one that leads
 // to it. A package often has other back ends beside that one.
 func (l *Loader) callsShim(p *golist.Package, file string) bool {
-	files := l.foreignFiles(p, []string{file})
+	files := slices.Clone(l.foreignFiles(p, []string{file}))
 	if !l.anyNames(files) {
 		return false
 	}
 	var used, shims []string
-	src, _ := os.ReadFile(file)
+	src, _ := l.files.ReadFile(file)
 	last := ""
 	for word, afterDot := range gotext.Words(src) {
 		if afterDot && last == "C" && !commonC.MatchString(word) {
@@ -126,7 +102,7 @@ func (l *Loader) callsShim(p *golist.Package, file string) bool {
 	}
 	mentions := func(file string, names []string) bool {
 		words := l.cText(file).words
-		return slices.ContainsFunc(names, func(name string) bool { return words[name] })
+		return l.scan(file).unread || slices.ContainsFunc(names, func(name string) bool { return words[name] })
 	}
 	leads := func(file string) bool { return l.scan(file).names || mentions(file, shims) }
 	for i := slices.IndexFunc(files, leads); i >= 0; i = slices.IndexFunc(files, leads) {
@@ -145,7 +121,9 @@ func preamble(src []byte) []byte {
 	var text []byte
 	for n := range ast.Preorder(file) {
 		if group, ok := n.(*ast.CommentGroup); ok && group != file.Doc {
-			text = append(text, group.Text()...)
+			for _, c := range group.List {
+				text = append(append(text, strings.TrimSuffix(c.Text[2:], "*/")...), '\n')
+			}
 		}
 	}
 	return text

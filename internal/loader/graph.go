@@ -20,7 +20,11 @@ type graph struct {
 	linking  memo[bool]
 }
 
-func newGraph(l *Loader, listing *golist.Listing) *graph {
+func (l *Loader) newGraph(listing *golist.Listing) *graph {
+	// Another platform has another standard library, and so shares no types.
+	if platform := listing.Build.GOOS + "/" + listing.Build.GOARCH; platform != l.platform {
+		l.platform, l.shared = platform, memo[*api]{}
+	}
 	g := &graph{
 		Loader:   l,
 		packages: listing.Packages,

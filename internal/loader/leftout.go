@@ -21,6 +21,7 @@ type want struct {
 	build   golist.Build // the nearest that has it
 	listing *golist.Listing
 	keep    []*builds.File // what it matters together with
+	alone   bool           // its build must not be widened for other files
 }
 
 // leftOut is the search for builds that have the wanted files.
@@ -103,7 +104,7 @@ func (r *run) missingImports(listing *golist.Listing, p *golist.Package) []*buil
 		if dep := listing.Packages[path]; dep != nil && dep.Excluded() {
 			for _, name := range dep.Paths(dep.IgnoredGoFiles) {
 				f := r.solver.File(name)
-				if _, ok := r.solver.Nearest(listing.Build, f); ok && !strings.HasSuffix(name, "_test.go") {
+				if _, ok := r.solver.Nearest(listing, f); ok && !strings.HasSuffix(name, "_test.go") {
 					files = append(files, f)
 					break
 				}
@@ -118,7 +119,7 @@ func (r *run) missingImports(listing *golist.Listing, p *golist.Package) []*buil
 // build happens to have it.
 func (r *run) wantUser(listing *golist.Listing, p *golist.Package, use Use, because []*builds.File) {
 	f := r.solver.File(use.File)
-	b, ok := r.solver.Nearest(listing.Build, f)
+	b, ok := r.solver.Nearest(listing, f)
 	// CUDA and HIP have drivers for no other system.
 	hasGPU := slices.Contains([]string{"linux", "windows", listing.Build.GOOS}, b.GOOS)
 	if !ok || hasGPU && !use.Remote {
@@ -136,7 +137,7 @@ func (r *run) want(listing *golist.Listing, p *golist.Package, f *builds.File, b
 	}
 	w := want{File: f, pkg: p.ImportPath, listing: listing}
 	var ok bool
-	if w.build, ok = r.solver.Nearest(listing.Build, f); ok {
+	if w.build, ok = r.solver.Nearest(listing, f); ok {
 		w.keep = slices.DeleteFunc(slices.Clone(because), func(k *builds.File) bool { return !r.solver.Includes(w.build, k) })
 	}
 	if len(because) > 0 && len(w.keep) == 0 {
@@ -146,6 +147,8 @@ func (r *run) want(listing *golist.Listing, p *golist.Package, f *builds.File, b
 	switch {
 	case f.Generator():
 		r.name(w, Ignored, "", "it belongs to no build; to check it, run graphvet on the file itself")
+	case !ok && r.solver.IsExcluded(f):
+		r.name(w, Excluded, "", fmt.Sprintf("-exclude-tags leaves it out (%s)", f.Constraint()))
 	case !ok:
 		r.name(w, LeftOut, "", fmt.Sprintf("no build of this Go toolchain has it (%s)", f.Constraint()))
 	default:
@@ -202,7 +205,7 @@ func (r *run) buildFor(ctx context.Context, first want) error {
 	for _, w := range lo.pending {
 		// Moving to another platform would leave out more than it brings in.
 		files := append(slices.Clone(w.keep), w.File)
-		if wider, ok := r.solver.Widen(first.listing, b, sakeOf, files); ok && samePlatform(wider, b) {
+		if wider, ok := r.solver.Widen(first.listing, b, sakeOf, files); ok && samePlatform(wider, b) && !first.alone && !w.alone {
 			b, sakeOf = wider, append(sakeOf, files...)
 		}
 	}
@@ -234,6 +237,7 @@ func (r *run) buildFor(ctx context.Context, first want) error {
 		return err
 	}
 	r.results.builds = append(r.results.builds, complete.Settings(r.base))
+	defer r.retryBroken(ctx, listing)
 
 	// Trust the go command, not the search, as to which files the build had.
 	has := map[string]bool{}

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 )
@@ -29,6 +30,7 @@ const maxWorkers = 8
 
 // Loader loads builds one after another, and reuses what they have in common.
 type Loader struct {
+	files    disk.FS
 	tests    bool
 	progress func(importPath string)
 	fset     *token.FileSet
@@ -36,6 +38,7 @@ type Loader struct {
 	ids      atomic.Int64
 
 	texts      memo[text]
+	foreign    memo[[]string]
 	cTexts     memo[cText]
 	interfaces memo[[][]string]
 	shared     memo[*api]
@@ -45,8 +48,9 @@ type Loader struct {
 
 // New returns a Loader that includes the tests of the listed packages or not.
 // It calls progress, from any goroutine, before it type-checks a package.
-func New(tests bool, progress func(importPath string)) *Loader {
+func New(files disk.FS, tests bool, progress func(importPath string)) *Loader {
 	return &Loader{
+		files:    files,
 		tests:    tests,
 		progress: progress,
 		fset:     token.NewFileSet(),
@@ -78,10 +82,11 @@ type Package struct {
 	jobs    []*lowered
 }
 
-// Problem is a syntax or type error: the first in its declaration.
+// Problem is a file that cannot be read, or the first syntax or type error in a declaration.
 type Problem struct {
-	Pos     finding.Position
-	Message string
+	Pos    finding.Position
+	Effect string // what is lost
+	Cause  string
 }
 
 // Program is what one build has that matters.
@@ -94,7 +99,7 @@ type Program struct {
 // NamesAny reports whether any file of the build names CUDA or imports a
 // modelled library. If none does, there is nothing to load.
 func (l *Loader) NamesAny(listing *golist.Listing) bool {
-	g := newGraph(l, listing)
+	g := l.newGraph(listing)
 	for _, names := range each(g.readable, func(p *golist.Package) bool {
 		return g.names(p) || g.hasTests(p) && (g.testNames(p) || g.externalNames(p))
 	}) {
@@ -108,11 +113,7 @@ func (l *Loader) NamesAny(listing *golist.Listing) bool {
 // Load lowers what matters in a build. The listing should include what the
 // tests import.
 func (l *Loader) Load(listing *golist.Listing) *Program {
-	// Another platform has another standard library, and so shares no types.
-	if platform := listing.Build.GOOS + "/" + listing.Build.GOARCH; platform != l.platform {
-		l.platform, l.shared = platform, memo[*api]{}
-	}
-	g := newGraph(l, listing)
+	g := l.newGraph(listing)
 	callers := map[*golist.Package][]string{}
 	for {
 		pl := &plan{graph: g, callers: callers}

@@ -113,7 +113,7 @@ func TestOnlyWhatMattersIsCheckedAndOnlyOnce(t *testing.T) {
 		mu      sync.Mutex
 		checked []string
 	)
-	loader := New(true, func(path string) {
+	loader := New(lister.Overlay, true, func(path string) {
 		mu.Lock()
 		defer mu.Unlock()
 		checked = append(checked, strings.TrimPrefix(path, "example.com/m/"))

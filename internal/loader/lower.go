@@ -5,12 +5,13 @@ import (
 	"errors"
 	"go/ast"
 	"go/parser"
+	"go/token"
 	"go/types"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 	"github.com/graphvet/graphvet/internal/loader/gotext"
 )
@@ -26,6 +27,14 @@ type job struct {
 	deps             []checker.Packed
 	trace            bool     // record which declarations use which, outside the tests
 	settled          []string // files whose test functions need not be checked again
+}
+
+// name returns what the job's files have in their package clause.
+func (j job) name() string {
+	if j.path != j.pkg.ImportPath {
+		return j.pkg.Name + "_test"
+	}
+	return j.pkg.Name
 }
 
 // lowered is the result of a job.
@@ -108,9 +117,10 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 		}
 	}()
 	for _, name := range out.files {
-		src, err := os.ReadFile(name)
+		src, err := l.files.ReadFile(name)
 		if err != nil {
-			return err
+			errs.add(token.Position{Filename: name, Line: 1}, "this file was not read", disk.Cause(err).Error())
+			src = []byte("package " + j.name())
 		}
 		// Tests are half of a typical package. A directive could seem unused without its function.
 		if isTest(name) && slices.Contains(j.settled, name) && !bytes.Contains(src, []byte("graphvet:")) {
@@ -137,7 +147,7 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 	for _, dep := range j.deps {
 		deps = append(deps, dep.Stub())
 	}
-	src := checker.Source{Fset: l.fset, Files: files, Pkg: pkg, Info: info, ReadFile: os.ReadFile}
+	src := checker.Source{Fset: l.fset, Files: files, Pkg: pkg, Info: info, ReadFile: l.files.ReadFile}
 	var err error
 	out.unit, err = checker.Lower(src, deps)
 	if j.trace {

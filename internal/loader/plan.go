@@ -48,15 +48,7 @@ func (pl *plan) load(p *golist.Package) *Package {
 	if !external {
 		return pkg
 	}
-	j := job{pkg: p, path: p.ImportPath + "_test", view: pl.plain, files: p.Paths(p.XTestGoFiles), imports: pl.lookup(p.XTestImports)}
-	if len(p.TestGoFiles) > 0 {
-		j.view = &view{graph: pl.graph, underTest: p}
-	}
-	j.deps = pl.stubs(j.imports)
-	for i := range j.deps {
-		j.deps[i].CUDA = j.deps[i].CUDA || own && j.deps[i].Path == p.ImportPath
-	}
-	l = pl.lower(j)
+	l = pl.lower(pl.externalJob(p, own))
 	pkg.External = l.unit
 	pkg.add(l)
 	return pkg
@@ -109,6 +101,19 @@ func (pl *plan) ownJob(p *golist.Package, withTests bool) job {
 	j.deps = pl.stubs(j.imports)
 	for _, path := range pl.callers[p] {
 		j.deps = append(j.deps, checker.Packed{Path: path, CUDA: true})
+	}
+	return j
+}
+
+// externalJob is for the files of package NAME_test. With its own tests, the package itself may reach CUDA.
+func (pl *plan) externalJob(p *golist.Package, reaches bool) job {
+	j := job{pkg: p, path: p.ImportPath + "_test", view: pl.plain, files: p.Paths(p.XTestGoFiles), imports: pl.lookup(p.XTestImports)}
+	if len(p.TestGoFiles) > 0 {
+		j.view = &view{graph: pl.graph, underTest: p}
+	}
+	j.deps = pl.stubs(j.imports)
+	for i := range j.deps {
+		j.deps[i].CUDA = j.deps[i].CUDA || reaches && j.deps[i].Path == p.ImportPath
 	}
 	return j
 }

@@ -5,11 +5,11 @@ import (
 	"go/parser"
 	"go/types"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 	"github.com/graphvet/graphvet/internal/loader/gotext"
 )
@@ -33,7 +33,7 @@ func (prog *Program) Uses(p *golist.Package, files map[string][]string) []Use {
 	var suspects []string
 	imports := slices.Clone(p.Imports)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if (known || slices.ContainsFunc(files[name], func(path string) bool { return r.packages[path] })) && r.namedIn(name) {
+		if (known || slices.ContainsFunc(files[name], func(path string) bool { return r.packages[path] })) && r.namedIn(g.files, name) {
 			suspects, imports = append(suspects, name), append(imports, files[name]...)
 		}
 	}
@@ -54,7 +54,7 @@ func (prog *Program) Uses(p *golist.Package, files map[string][]string) []Use {
 	err := contain(func() {
 		var syntax []*ast.File
 		for i, name := range slices.Concat(context, suspects) {
-			src, _ := os.ReadFile(name)
+			src, _ := g.files.ReadFile(name)
 			if i < len(context) {
 				src = gotext.Skeleton(src, "")
 			}
@@ -101,8 +101,8 @@ func (r *reach) useIn(file *ast.File, t *tracer, name string) (Use, bool) {
 func isTest(file string) bool { return strings.HasSuffix(file, "_test.go") }
 
 // namedIn reports whether a file has a word that is the name of a hot symbol.
-func (r *reach) namedIn(file string) bool {
-	src, _ := os.ReadFile(file)
+func (r *reach) namedIn(files disk.FS, file string) bool {
+	src, _ := files.ReadFile(file)
 	for word := range gotext.Words(src) {
 		if r.names[word] {
 			return true

@@ -2,7 +2,6 @@ package loader
 
 import (
 	"errors"
-	"fmt"
 	"go/ast"
 	"go/scanner"
 	"go/token"
@@ -28,16 +27,16 @@ func newErrorLog(fset *token.FileSet) *errorLog {
 	return &errorLog{fset: fset, files: map[*token.File]*ast.File{}, broken: map[*ast.File]bool{}, seen: map[ast.Node]bool{}}
 }
 
-func (e *errorLog) add(pos token.Position, message string) {
-	message, _, _ = strings.Cut(message, "\n")
-	e.list = append(e.list, Problem{finding.Position{File: pos.Filename, Line: pos.Line, Column: pos.Column}, message})
+func (e *errorLog) add(pos token.Position, effect, cause string) {
+	cause, _, _ = strings.Cut(cause, "\n")
+	e.list = append(e.list, Problem{finding.Position{File: pos.Filename, Line: pos.Line, Column: pos.Column}, effect, cause})
 }
 
 func (e *errorLog) parsed(file *ast.File, err error) {
 	e.files[e.fset.File(file.FileStart)] = file
 	if list, ok := errors.AsType[scanner.ErrorList](err); ok && len(list) > 0 {
 		e.broken[file] = true
-		e.add(list[0].Pos, "the rest of this file may not be understood, because of a syntax error: "+list[0].Msg)
+		e.add(list[0].Pos, "the rest of this file may not be understood, because of a syntax error", list[0].Msg)
 	}
 }
 
@@ -130,11 +129,11 @@ func (e *errorLog) report(file *ast.File, te types.Error) {
 		case *ast.FuncDecl:
 			subject = "func " + decl.Name.Name
 		case *ast.ImportSpec:
-			e.add(e.fset.Position(te.Pos), fmt.Sprintf("calls into %s are not understood, because it could not be loaded", decl.Path.Value))
+			e.add(e.fset.Position(te.Pos), "calls into a package are not understood", decl.Path.Value+" could not be loaded")
 			return
 		}
 	}
-	e.add(e.fset.Position(te.Pos), subject+" is understood only in part, because of a type error: "+te.Msg)
+	e.add(e.fset.Position(te.Pos), subject+" is understood only in part, because of a type error", te.Msg)
 }
 
 // enclosing returns the top-level function or specification that holds pos, if any.

@@ -2,7 +2,6 @@ package loader
 
 import (
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/loader/golist"
@@ -129,7 +128,7 @@ func (g *graph) interfaceCallers(prog *Program) map[*golist.Package][]string {
 		}
 		routes := visible(p)
 		defer g.work()()
-		return taken(routes, p.Paths(p.GoFiles, p.CgoFiles))
+		return g.taken(routes, p.Paths(p.GoFiles, p.CgoFiles))
 	})
 
 	callers, linked := map[*golist.Package][]string{}, g.linkedWithCUDA()
@@ -160,10 +159,10 @@ func (r *reach) addRoutes(routes map[route]bool, needs []string) {
 }
 
 // taken returns the packages at the end of those routes whose method the files select.
-func taken(routes map[route]bool, files []string) []string {
+func (l *Loader) taken(routes map[route]bool, files []string) []string {
 	selected := map[string]bool{}
 	for _, file := range files {
-		src, _ := os.ReadFile(file)
+		src, _ := l.files.ReadFile(file)
 		for word, afterDot := range gotext.Words(src) {
 			if afterDot {
 				selected[word] = true
@@ -184,7 +183,7 @@ func taken(routes map[route]bool, files []string) []string {
 func (l *Loader) interfacesIn(file string) [][]string {
 	return l.interfaces.get(file, func() [][]string {
 		defer l.work()()
-		src, _ := os.ReadFile(file)
+		src, _ := l.files.ReadFile(file)
 		return gotext.Interfaces(src)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
@@ -21,6 +22,7 @@ type Report struct {
 	Skipped  []Skipped
 	Builds   []string        // those that were analysed besides the user's own
 	Packages map[string]bool // the import paths that were asked for
+	Files    disk.Overlay    // where the sources were read
 	Warning  string          // why the whole run may be less than exact, if it is
 	Debug    string          // the view that Options.Debug asks for
 }
@@ -31,7 +33,7 @@ type Binding struct {
 	Package, Build string
 }
 
-// Capture is a capture, with the first build that has it.
+// Capture is a capture, with the first build that has it, and what any build saw inside it.
 type Capture struct {
 	checker.Capture
 	Package, Build string
@@ -43,7 +45,8 @@ type Skipped struct {
 	Package string
 	Pos     finding.Position // may be zero
 	Reason  string           // stands alone
-	Build   string           // for LeftOut, the build that has the file, if any does
+	Cause   string           // for Broken, the end of Reason: the error, which other places may share
+	Build   string           // the build in which it was seen; for LeftOut, the one that has the file, if any does
 }
 
 // Kind says why code was skipped. The values appear in the inventory's JSON.
@@ -56,6 +59,7 @@ const (
 	NotLoaded     Kind = "not-loaded"     // the go command could not load a package
 	Broken        Kind = "broken"         // a syntax or type error
 	NotUnderstood Kind = "not-understood" // the checker met something that it cannot read
+	Excluded      Kind = "excluded"       // Options.ExcludeTags leaves out a file that uses CUDA, and the run complete
 	Ignored       Kind = "ignored"        // it is of little account, and alone leaves a run complete
 )
 
@@ -112,7 +116,7 @@ func (r *results) read(p *Package, build string) {
 	}
 	for _, problem := range p.Problems {
 		broken[problem.Pos.File] = true
-		r.skip(Skipped{Kind: kind, Package: p.ImportPath, Pos: problem.Pos, Reason: problem.Message, Build: build})
+		r.skip(Skipped{Kind: kind, Package: p.ImportPath, Pos: problem.Pos, Reason: problem.Effect + ": " + problem.Cause, Cause: problem.Cause, Build: build})
 	}
 	for _, file := range slices.Compact(slices.Sorted(slices.Values(p.Files))) {
 		r.readIn[file]++
@@ -140,17 +144,34 @@ func (r *results) add(result checker.Result, path, build string) {
 		}
 	}
 	for _, c := range result.Captures {
-		if r.captures[c.Pos].Package == "" {
-			r.captures[c.Pos] = Capture{c, path, build}
+		first, seen := r.captures[c.Pos]
+		if !seen {
+			first = Capture{c, path, build}
 		}
+		first.Ends, first.Followed, first.Unfollowed = union(first.Ends, c.Ends), max(first.Followed, c.Followed), union(first.Unfollowed, c.Unfollowed)
+		r.captures[c.Pos] = first
 	}
 	for _, gap := range result.Gaps {
 		r.skip(Skipped{Kind: NotUnderstood, Package: path, Pos: gap.Pos, Reason: gap.Reason, Build: build})
 	}
 }
 
-func (r *results) report() *Report {
-	out := &Report{Builds: r.builds, Packages: r.packages, Debug: strings.Join(r.debug, "")}
+// union returns the items of a, and then those that only b has.
+func union[T comparable](a, b []T) []T {
+	a, has := slices.Clip(a), map[T]bool{}
+	for _, item := range a {
+		has[item] = true
+	}
+	for _, item := range b {
+		if !has[item] {
+			a = append(a, item)
+		}
+	}
+	return a
+}
+
+func (r *results) report(files disk.Overlay) *Report {
+	out := &Report{Files: files, Builds: r.builds, Packages: r.packages, Debug: strings.Join(r.debug, "")}
 
 	// A directive is unused only if no build uses it.
 	out.Findings = slices.DeleteFunc(r.findings, func(f finding.Finding) bool {
@@ -160,6 +181,13 @@ func (r *results) report() *Report {
 		return f.Rule == ruleid.Directive && len(r.foundIn[findingKey{f.Pos, f.Rule, false}]) < r.readIn[f.Pos.File]
 	})
 	slices.SortStableFunc(out.Findings, func(a, b finding.Finding) int { return a.Pos.Compare(b.Pos) })
+
+	for i, f := range out.Findings {
+		// After a //line directive or under an overlay, the file holds another text than was analysed.
+		if _, replaced := files[f.Pos.File]; replaced || r.readIn[f.Pos.File] == 0 {
+			out.Findings[i].Remedy = nil
+		}
+	}
 
 	out.Bindings = slices.SortedFunc(maps.Values(r.bindings), func(a, b Binding) int {
 		return cmp.Or(a.Pos.Compare(b.Pos), cmp.Compare(a.Name, b.Name))

@@ -18,6 +18,8 @@ type Options struct {
 	Tests    bool
 	// AllBuilds analyses the files that the user's build leaves out; otherwise they are only named.
 	AllBuilds bool
+	// ExcludeTags are tags, systems and processors that no further build turns on.
+	ExcludeTags []string
 	// Dependencies also lists the bindings and captures of packages outside the patterns.
 	Dependencies bool
 	// Debug asks for Report.Debug.
@@ -52,12 +54,12 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if opts.Tags != nil {
 		r.base.Tags = opts.Tags
 	}
-	r.loader = New(opts.Tests, func(path string) { opts.Progress("reading " + path) })
-	r.solver = builds.NewSolver(sync.OnceValue(func() []string {
+	r.loader = New(lister.Overlay, opts.Tests, func(path string) { opts.Progress("reading " + path) })
+	r.solver = builds.NewSolver(builds.Config{Files: lister.Overlay, Base: r.base, Excluded: opts.ExcludeTags, Implicit: sync.OnceValue(func() []string {
 		// Without them a file may be named as skipped, but never passed as clean.
 		tags, _ := lister.ImplicitTags(ctx)
 		return tags
-	}))
+	})})
 
 	listing, err := lister.List(ctx, r.base)
 	if err != nil {
@@ -73,7 +75,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	report := r.results.report()
+	report := r.results.report(lister.Overlay)
 	if err := lister.NewerToolchain(); err != nil && r.results.loaded {
 		report.Warning = err.Error()
 	}
@@ -83,15 +85,12 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 // analyse checks one build, which was chosen for the sake of some files.
 func (r *run) analyse(ctx context.Context, listing *golist.Listing, sakeOf []*builds.File) error {
 	settings := listing.Build.Settings(r.base)
-	var testImports []string
-	for _, p := range listing.Sorted() {
+	for _, p := range listing.Packages {
 		if !p.DepOnly {
 			r.results.packages[p.ImportPath], r.results.packages[p.ImportPath+"_test"] = true, r.Tests
-			if r.Tests {
-				testImports = append(append(testImports, p.TestImports...), p.XTestImports...)
-			}
 		}
 	}
+	testImports := r.testImports(listing)
 
 	// The standard library hides no CUDA, so it is not worth a run of go list until types are needed.
 	unlisted := slices.Concat(testImports, r.leftOutImports(listing))
@@ -116,4 +115,14 @@ func (r *run) analyse(ctx context.Context, listing *golist.Listing, sakeOf []*bu
 	r.check(prog, settings)
 	r.findLeftOut(listing, prog, sakeOf)
 	return nil
+}
+
+// testImports returns what the tests that are to be checked import.
+func (r *run) testImports(listing *golist.Listing) (paths []string) {
+	for _, p := range listing.Packages {
+		if !p.DepOnly && r.Tests {
+			paths = append(append(paths, p.TestImports...), p.XTestImports...)
+		}
+	}
+	return paths
 }

@@ -2,12 +2,14 @@ package loader
 
 import (
 	"bytes"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/csource"
+	"github.com/graphvet/graphvet/internal/checker/directive"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 	"github.com/graphvet/graphvet/internal/loader/gotext"
 	"github.com/graphvet/graphvet/internal/module"
@@ -15,40 +17,61 @@ import (
 
 // text is what the bytes of a file tell without parsing.
 type text struct {
-	names       bool     // it names CUDA; also set if it cannot be read, so that the error is met later
+	names       bool     // it names CUDA, or is unread
+	unread      bool     // it cannot be read, which lowering will report
 	coordinates bool     // it may hold a pool, lock or pin helper
 	imports     bool     // it may import "C" or a modelled library
+	preamble    []byte   // of a cgo file
 	includes    []string // the headers that it includes
 }
 
 var (
-	includeLine = regexp.MustCompile(`^#[ \t]*include[ \t]*["<]([^">\n]+)[">]`)
-	importC     = regexp.MustCompile(`(?m)^\s*(import\s*\(?\s*)?"C"`)
+	includeLine = regexp.MustCompile(`^#[ \t]*(?:include|import)[ \t]*["<]([^">\n]+)[">]`)
+	launchMark  = regexp.MustCompile(`^<<\s*<`)
 )
 
 func (l *Loader) scan(file string) text {
 	return l.texts.get(file, func() text {
 		defer l.work()()
-		src, err := os.ReadFile(file)
+		src, err := l.files.ReadFile(file)
+		if err == nil && strings.HasSuffix(file, ".go") {
+			return scanGo(src)
+		}
+		if err == nil {
+			src, err = disk.Text(src)
+		}
 		if err != nil {
-			return text{names: true}
+			return text{names: true, unread: true}
 		}
-		t := text{names: checker.NamesCUDA(src)}
-		isGo := strings.HasSuffix(file, ".go")
-		cgo := isGo && bytes.Contains(src, []byte(`"C"`)) && importC.Match(src)
-		if isGo {
-			t.coordinates = checker.Coordinates(src)
-			t.imports = cgo || bytes.Contains(src, []byte(module.Prefix))
-		}
-		if !isGo || cgo {
-			t.includes = includes(src)
-		}
-		if t.names && !bytes.Contains(src, []byte("graphvet:")) {
-			// Outside a preamble or a directive, a comment binds nothing.
-			t.names = checker.NamesCUDA(gotext.Uncommented(src)) || cgo && checker.NamesCUDA(gotext.Uncommented(preamble(src)))
-		}
-		return t
+		return text{names: nativeNames(src), includes: includes(src)}
 	})
+}
+
+func scanGo(src []byte) text {
+	t := text{coordinates: checker.Coordinates(src), imports: bytes.Contains(src, []byte(module.Prefix))}
+	if csource.ImportsC(src) {
+		t.imports, t.preamble = true, preamble(src)
+		t.includes = includes(t.preamble)
+	}
+	// Outside a preamble or a directive, a comment binds nothing.
+	t.names = directive.Mentioned(src) || checker.NamesCUDA(src) && checker.NamesCUDA(gotext.Uncommented(src)) || nativeNames(t.preamble)
+	return t
+}
+
+// nativeNames reports whether C code names CUDA, or launches a kernel, outside its comments.
+func nativeNames(src []byte) bool {
+	names := func(src []byte) bool {
+		for rest := src; ; rest = rest[2:] {
+			i := bytes.Index(rest, []byte("<<"))
+			if i < 0 {
+				return checker.NamesCUDA(src)
+			}
+			if rest = rest[i:]; launchMark.Match(rest) {
+				return true
+			}
+		}
+	}
+	return names(src) && names(gotext.Uncommented(src))
 }
 
 func includes(src []byte) []string {

@@ -13,6 +13,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/graphvet/graphvet/internal/atomicfile"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/checker/fix"
 )
@@ -21,29 +22,28 @@ import (
 type Change struct {
 	File     string
 	Old, New []byte
-	Fixed    int // how many findings it removes
+	Fixed    []finding.Finding // those that it removes
 }
 
 // Plan works out the changes, by file name, and writes nothing. It also
 // returns the findings that have no fix, or one that collides with another's.
-func Plan(findings []finding.Finding) (changes []Change, unfixed []finding.Finding, err error) {
+// A fault that is only possible is never fixed.
+func Plan(findings []finding.Finding) (changes []Change, unfixed []finding.Finding) {
 	type plan struct {
 		src   []byte
 		edits []fix.Edit
-		fixed int
+		fixed []finding.Finding
 	}
 	plans := map[string]*plan{}
 	for _, f := range findings {
-		if f.Remedy == nil {
+		if f.Remedy == nil || f.Possible {
 			unfixed = append(unfixed, f)
 			continue
 		}
 		p := plans[f.Pos.File]
 		if p == nil {
 			p = &plan{}
-			if p.src, err = os.ReadFile(f.Pos.File); err != nil {
-				return nil, nil, err
-			}
+			p.src, _ = disk.Overlay(nil).ReadFile(f.Pos.File) // what cannot be read has no fix
 			plans[f.Pos.File] = p
 		}
 		suggested, ok := fix.Suggest(f, p.src)
@@ -51,17 +51,17 @@ func Plan(findings []finding.Finding) (changes []Change, unfixed []finding.Findi
 			p.edits, ok = merge(p.edits, suggested.Edits)
 		}
 		if ok {
-			p.fixed++
+			p.fixed = append(p.fixed, f)
 		} else {
 			unfixed = append(unfixed, f)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(plans)) {
-		if p := plans[name]; p.fixed > 0 {
+		if p := plans[name]; len(p.fixed) > 0 {
 			changes = append(changes, Change{File: name, Old: p.src, New: fix.Apply(p.src, p.edits), Fixed: p.fixed})
 		}
 	}
-	return changes, unfixed, nil
+	return changes, unfixed
 }
 
 // merge adds all of more to edits, or none if one collides. An edit that is

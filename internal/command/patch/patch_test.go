@@ -66,15 +66,14 @@ func plan(t *testing.T, name, src string) patch.Change {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), name)
 	require.NoError(t, os.WriteFile(file, []byte(src), 0o600))
-	noFix := []finding.Finding{{Pos: finding.Position{File: "gone.go"}}, remedy(file, finding.PinThread, 1, 2, 0)}
-	changes, unfixed, err := patch.Plan(append([]finding.Finding{
+	noFix := []finding.Finding{{Pos: finding.Position{File: "gone.go"}}, remedy("gone.go", finding.PinThread, 4, 10, 0), remedy(file, finding.PinThread, 1, 2, 0)}
+	changes, unfixed := patch.Plan(append([]finding.Finding{
 		remedy(file, finding.PinThread, 4, 10, 0), remedy(file, finding.PinThread, 5, 9, 0), remedy(file, finding.PinThread, 14, 15, 0),
 		remedy(file, finding.EndBeforeReturn, 4, 10, 7), remedy(file, finding.EndBeforeReturn, 5, 9, 7),
 	}, noFix...))
-	require.NoError(t, err)
 	require.Equal(t, noFix, unfixed)
 	require.Len(t, changes, 1)
-	require.Equal(t, 5, changes[0].Fixed)
+	require.Len(t, changes[0].Fixed, 5)
 	requireHolds(t, file, src)
 	return changes[0]
 }
@@ -119,8 +118,7 @@ func TestOfTwoFixesThatCollideOneIsMade(t *testing.T) {
 	src := strings.Replace(faulty, "\t\treturn\n", "\t\tprintln() // one\n\t\treturn    // two\n", 1)
 	require.NoError(t, os.WriteFile(file, []byte(src), 0o600))
 	second := remedy(file, finding.EndBeforeReturn, 5, 10, 8)
-	changes, unfixed, err := patch.Plan([]finding.Finding{remedy(file, finding.EndBeforeReturn, 4, 11, 8), second})
-	require.NoError(t, err)
+	changes, unfixed := patch.Plan([]finding.Finding{remedy(file, finding.EndBeforeReturn, 4, 11, 8), second})
 	require.Equal(t, []finding.Finding{second}, unfixed)
 	require.Contains(t, string(changes[0].New), "// one\n\t\ts.End()\n\t\treturn // two\n\t}")
 }

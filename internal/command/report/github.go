@@ -17,8 +17,11 @@ var (
 
 func writeAnnotations(w *bufio.Writer, r Report) {
 	root := repositoryRoot(r.Dir)
-	annotate := func(level, title string, pos finding.Position, message string) {
-		fmt.Fprintf(w, "::%s ", level)
+	annotate := func(l level, title string, pos finding.Position, message string) {
+		if l == levelNote {
+			l = "notice"
+		}
+		fmt.Fprintf(w, "::%s ", l)
 		if file, below := relative(root, pos.File); below {
 			fmt.Fprintf(w, "file=%s,", Plain(escapeProperty.Replace(filepath.ToSlash(file))))
 			if pos.Line > 0 {
@@ -34,14 +37,20 @@ func writeAnnotations(w *bufio.Writer, r Report) {
 		}
 		fmt.Fprintf(w, "title=%s::%s\n", escapeProperty.Replace(title), escapeData.Replace(message))
 	}
-	for _, f := range r.Findings {
-		lines := []string{Plain(f.Message)}
-		for _, related := range f.Related {
-			lines = append(lines, "  "+place(root, related.Pos)+": "+Plain(related.Message))
+	for _, g := range groups(r.Findings) {
+		for _, f := range g.findings {
+			lines := []string{Plain(f.Message)}
+			for _, related := range f.Related {
+				lines = append(lines, "  "+place(root, related.Pos)+": "+Plain(related.Message))
+			}
+			annotate(levelOf(f), "graphvet: "+f.Rule, f.Pos, strings.Join(lines, "\n"))
 		}
-		annotate(ruleLevel(f.Rule), "graphvet: "+f.Rule, f.Pos, strings.Join(lines, "\n"))
 	}
 	for _, g := range r.Gaps {
-		annotate(g.level(), "graphvet: not analysed", g.Pos, Plain(g.Message))
+		l := levelError
+		if g.Accepted {
+			l = levelWarning
+		}
+		annotate(l, "graphvet: not analysed", g.Pos, Plain(g.Message))
 	}
 }

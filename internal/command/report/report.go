@@ -5,7 +5,9 @@ package report
 import (
 	"bufio"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +18,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
@@ -48,6 +51,7 @@ type Report struct {
 	Gaps     []Gap  // left out of Text, where the command tells of them itself
 	Dir      string // the working directory
 	Version  string // graphvet's
+	Files    disk.Overlay
 }
 
 // Gap is code that was not analysed.
@@ -55,6 +59,7 @@ type Gap struct {
 	Pos      finding.Position // may be zero
 	Message  string
 	Accepted bool // by the user, so that the run still counts as a success
+	Failed   bool // the checker itself failed
 }
 
 // Write prints the report. Text names files relative to r.Dir, and the other
@@ -126,22 +131,53 @@ func repositoryRoot(dir string) string {
 	}
 }
 
-// The levels, which SARIF and GitHub spell alike.
+// A level is how much a finding or a gap weighs, as SARIF spells it.
+type level string
+
 const (
-	levelError   = "error"
-	levelWarning = "warning"
+	levelError   level = "error"
+	levelWarning level = "warning"
+	levelNote    level = "note"
 )
 
-func ruleLevel(rule string) string {
+func ruleLevel(rule string) level {
 	if rule == ruleid.Directive || rule == ruleid.Limit {
 		return levelWarning
 	}
 	return levelError
 }
 
-func (g Gap) level() string {
-	if g.Accepted {
-		return levelWarning
+func levelOf(f finding.Finding) level {
+	if f.Possible {
+		return levelNote
 	}
-	return levelError
+	return ruleLevel(f.Rule)
+}
+
+// A group is findings that are printed together. The certain ones have no heading.
+type group struct {
+	heading  string
+	findings []finding.Finding
+}
+
+// groups returns the certain findings, and then the possible ones by the CUDA
+// call that they end in. Each group keeps the order that it was given.
+func groups(findings []finding.Finding) []group {
+	all, byCall := []group{{}}, map[string][]finding.Finding{}
+	for _, f := range findings {
+		if f.Possible {
+			byCall[f.Call] = append(byCall[f.Call], f)
+		} else {
+			all[0].findings = append(all[0].findings, f)
+		}
+	}
+	for _, call := range slices.Sorted(maps.Keys(byCall)) {
+		if call != "" {
+			all = append(all, group{fmt.Sprintf("possible faults that end in %s: %d", Plain(call), len(byCall[call])), byCall[call]})
+		}
+	}
+	if others := byCall[""]; len(others) > 0 {
+		all = append(all, group{fmt.Sprintf("possible faults that end in no one call: %d", len(others)), others})
+	}
+	return all
 }

@@ -115,3 +115,26 @@ func TestGitHub(t *testing.T) {
 ::warning title=graphvet%3A not analysed::no headers
 `, render(t, GitHub, sample(t)))
 }
+
+func TestPossibleFindings(t *testing.T) {
+	r := Report{Dir: "/m"}
+	for i, call := range []string{"cudaMemcpy", "", "certain", "cudaFree", "cudaMemcpy"} {
+		r.Findings = append(r.Findings, finding.Finding{
+			Rule: "capture-unsafe", Pos: finding.Position{File: "/m/a.go", Line: i + 1}, Message: "text [capture-unsafe]", Call: call, Possible: call != "certain",
+		})
+	}
+	const want = `a.go:3: text [capture-unsafe]
+# possible faults that end in cudaFree: 1
+a.go:4: text [capture-unsafe]
+# possible faults that end in cudaMemcpy: 2
+a.go:1: text [capture-unsafe]
+a.go:5: text [capture-unsafe]
+# possible faults that end in no one call: 1
+a.go:2: text [capture-unsafe]
+`
+	require.Equal(t, want, render(t, Text, r))
+	require.Equal(t, want+"For the cause and the fix: graphvet explain capture-unsafe\n", strings.ReplaceAll(excerpts(t, r, false), "\n\n", "\n"))
+	require.Equal(t, []string{"::error", "::notice", "::notice", "::notice", "::notice"}, regexp.MustCompile(`(?m)^::\w+`).FindAllString(render(t, GitHub, r), -1))
+	results := sarifRun(t, r).Results
+	require.Equal(t, []level{levelNote, levelError}, []level{results[1].Level, results[2].Level})
+}

@@ -46,7 +46,7 @@ type (
 		Help                 message `json:"help"`
 		HelpURI              string  `json:"helpUri"`
 		DefaultConfiguration struct {
-			Level string `json:"level"`
+			Level level `json:"level"`
 		} `json:"defaultConfiguration"`
 	}
 	invocation struct {
@@ -54,14 +54,14 @@ type (
 		Notifications       []notification `json:"toolExecutionNotifications,omitempty"`
 	}
 	notification struct {
-		Level     string     `json:"level"`
+		Level     level      `json:"level"`
 		Message   message    `json:"message"`
 		Locations []location `json:"locations,omitempty"`
 	}
 	result struct {
 		RuleID              string            `json:"ruleId"`
 		RuleIndex           int               `json:"ruleIndex"`
-		Level               string            `json:"level"`
+		Level               level             `json:"level"`
 		Message             message           `json:"message"`
 		Locations           []location        `json:"locations"`
 		RelatedLocations    []location        `json:"relatedLocations,omitempty"`
@@ -89,6 +89,8 @@ type (
 	region struct {
 		StartLine   int     `json:"startLine"`
 		StartColumn int     `json:"startColumn,omitempty"`
+		EndLine     int     `json:"endLine"`
+		EndColumn   int     `json:"endColumn,omitempty"`
 		Snippet     message `json:"snippet,omitzero"`
 	}
 	logicalLocation struct {
@@ -135,7 +137,7 @@ type sarifWriter struct {
 }
 
 func writeSARIF(w io.Writer, r Report) error {
-	s := sarifWriter{root: repositoryRoot(r.Dir), seen: map[string]int{}}
+	s := sarifWriter{root: repositoryRoot(r.Dir), source: excerpt.Reader{Files: r.Files}, seen: map[string]int{}}
 	out := run{
 		Invocations:        []invocation{s.invocation(r.Gaps)},
 		OriginalURIBaseIDs: map[string]artifactLocation{sourceRoot: {URI: strings.TrimSuffix(fileURI(s.root), "/") + "/"}},
@@ -169,15 +171,19 @@ func sarifRules() []reportingDescriptor {
 	return rules
 }
 
+// invocation counts a run as failed only if the checker did. Services drop the
+// results of a failed run, and in SARIF a notification that is an error makes one.
 func (s *sarifWriter) invocation(gaps []Gap) invocation {
 	in := invocation{ExecutionSuccessful: true}
 	for _, g := range gaps {
-		n := notification{Level: g.level(), Message: sarifText(g.Message)}
+		n := notification{Level: levelWarning, Message: sarifText(g.Message)}
+		if g.Failed {
+			n.Level, in.ExecutionSuccessful = levelError, false
+		}
 		if g.Pos.File != "" {
 			n.Locations = []location{s.location(g.Pos, "")}
 		}
 		in.Notifications = append(in.Notifications, n)
-		in.ExecutionSuccessful = in.ExecutionSuccessful && g.Accepted
 	}
 	return in
 }
@@ -193,7 +199,7 @@ func (s *sarifWriter) result(f finding.Finding) result {
 	res := result{
 		RuleID:              f.Rule,
 		RuleIndex:           slices.Index(ruleid.All(), f.Rule),
-		Level:               ruleLevel(f.Rule),
+		Level:               levelOf(f),
 		Message:             sarifText(f.Message),
 		Locations:           []location{primary},
 		PartialFingerprints: map[string]string{"graphvet/v1": fmt.Sprintf("%s:%d", sum, s.seen[sum])},
@@ -227,12 +233,12 @@ func (s *sarifWriter) location(pos finding.Position, text string) location {
 	if pos.Line < 1 {
 		return at
 	}
-	at.Physical.Region = region{StartLine: pos.Line, StartColumn: pos.Column}
+	at.Physical.Region = region{StartLine: pos.Line, EndLine: pos.Line}
 	if line, offset, ok := s.source.Line(pos); ok {
-		at.Physical.Context = region{StartLine: pos.Line, Snippet: message{Text: line}}
-		if pos.Column > 0 {
-			at.Physical.Region.StartColumn = len(utf16.Encode([]rune(line[:offset]))) + 1
-		}
+		column := func(offset int) int { return len(utf16.Encode([]rune(line[:offset]))) + 1 }
+		start, end := excerpt.Extent(line, offset)
+		at.Physical.Region.StartColumn, at.Physical.Region.EndColumn = column(start), column(end)
+		at.Physical.Context = region{StartLine: pos.Line, EndLine: pos.Line, Snippet: message{Text: line}}
 	}
 	return at
 }

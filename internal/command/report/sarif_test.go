@@ -48,7 +48,9 @@ func TestSARIFFitsThePublishedSchema(t *testing.T) {
 		require.NoError(t, err)
 		return schema.Validate(doc)
 	}
-	full := render(t, SARIF, sample(t))
+	r := sample(t)
+	r.Findings[1].Possible = true
+	full := render(t, SARIF, r)
 	require.NoError(t, validate(full))
 	require.NoError(t, validate(render(t, SARIF, Report{Dir: "/"})))
 	require.Error(t, validate(strings.Replace(full, `"startLine"`, `"line"`, 1)))
@@ -71,7 +73,7 @@ func TestSARIF(t *testing.T) {
 
 	at := probe.Locations[0].Physical
 	require.Equal(t, artifactLocation{"svc/run.go", sourceRoot}, at.Artifact)
-	require.Equal(t, region{StartLine: 3, StartColumn: 14}, at.Region)
+	require.Equal(t, region{StartLine: 3, StartColumn: 14, EndLine: 3, EndColumn: 22}, at.Region)
 	require.Equal(t, "waits for s [capture-probe]\n[the capture of s\\[0\\] begins here](1)\n[started here](2)", probe.Message.Text)
 	require.Equal(t, 2, probe.RelatedLocations[1].ID)
 	require.Equal(t, artifactLocation{URI: "file:///not%20here/dep.go"}, probe.RelatedLocations[1].Physical.Artifact)
@@ -84,8 +86,19 @@ func TestSARIF(t *testing.T) {
 	require.Equal(t, "svc/"+awkward, uri.Path)
 	require.Equal(t, `bad {{0}} \[x\](1) 5%\\n::error::\\x1b\[0m \[directive\]`, odd.Message.Text)
 
-	require.False(t, got.Invocations[0].ExecutionSuccessful)
 	require.Len(t, got.Invocations[0].Notifications, 2)
+}
+
+func TestOnlyAFailureOfTheCheckerFailsTheRun(t *testing.T) {
+	r := sample(t)
+	incomplete := sarifRun(t, r).Invocations[0]
+	require.True(t, incomplete.ExecutionSuccessful)
+	require.Equal(t, levelWarning, incomplete.Notifications[0].Level)
+
+	r.Gaps[0].Failed = true
+	failed := sarifRun(t, r).Invocations[0]
+	require.False(t, failed.ExecutionSuccessful)
+	require.Equal(t, levelError, failed.Notifications[0].Level)
 }
 
 func TestFingerprintsOutlastMovesAndReleases(t *testing.T) {

@@ -11,9 +11,15 @@ import (
 	"github.com/graphvet/graphvet/internal/command/report/excerpt"
 )
 
+// writeLines starts a heading with #, as the go command does.
 func writeLines(w *bufio.Writer, r Report) {
-	for _, f := range r.Findings {
-		fmt.Fprintf(w, "%s: %s\n", place(r.Dir, f.Pos), Plain(f.Message))
+	for _, g := range groups(r.Findings) {
+		if g.heading != "" {
+			fmt.Fprintln(w, "#", g.heading)
+		}
+		for _, f := range g.findings {
+			fmt.Fprintf(w, "%s: %s\n", place(r.Dir, f.Pos), Plain(f.Message))
+		}
 	}
 }
 
@@ -21,14 +27,16 @@ func writeLines(w *bufio.Writer, r Report) {
 type style string
 
 const (
-	bold  style = "1"
-	faint style = "2"
-	red   style = "1;31"
-	cyan  style = "36"
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "1;31"
+	yellow style = "1;33"
+	cyan   style = "36"
 )
 
 type terminal struct {
 	w      *bufio.Writer
+	dir    string
 	colour bool
 	source excerpt.Reader
 }
@@ -41,32 +49,43 @@ func (t *terminal) paint(s style, text string) string {
 }
 
 func writeExcerpts(w *bufio.Writer, r Report, colour bool) {
-	t := terminal{w: w, colour: colour}
+	t := terminal{w: w, dir: r.Dir, colour: colour, source: excerpt.Reader{Files: r.Files}}
 	var rules []string
-	for _, f := range r.Findings {
-		tag := "[" + f.Rule + "]"
-		message := Plain(strings.TrimSuffix(f.Message, " "+tag))
-		fmt.Fprintf(w, "%s %s %s\n", t.paint(bold, place(r.Dir, f.Pos)+":"), message, t.paint(red, tag))
-		t.excerpt(f.Pos, red)
-		for _, related := range f.Related {
-			if related.Role == finding.Chain {
-				fmt.Fprintf(w, "        %s\n", t.paint(faint, "via "+place(r.Dir, related.Pos)+": "+Plain(related.Message)))
-			}
+	for _, g := range groups(r.Findings) {
+		if g.heading != "" {
+			fmt.Fprintf(w, "%s\n\n", t.paint(yellow, "# "+g.heading))
 		}
-		for _, related := range f.Related {
-			if related.Role != finding.Chain {
-				fmt.Fprintf(w, "  %s %s\n", t.paint(cyan, place(r.Dir, related.Pos)+":"), Plain(related.Message))
-				t.excerpt(related.Pos, cyan)
+		for _, f := range g.findings {
+			if t.finding(f); !slices.Contains(rules, f.Rule) {
+				rules = append(rules, f.Rule)
 			}
-		}
-		fmt.Fprintln(w)
-		if !slices.Contains(rules, f.Rule) {
-			rules = append(rules, f.Rule)
 		}
 	}
 	for _, rule := range rules {
 		fmt.Fprintln(w, t.paint(faint, "For the cause and the fix: graphvet explain "+rule))
 	}
+}
+
+func (t *terminal) finding(f finding.Finding) {
+	tag, mark := "["+f.Rule+"]", red
+	if f.Possible {
+		mark = yellow
+	}
+	message := Plain(strings.TrimSuffix(f.Message, " "+tag))
+	fmt.Fprintf(t.w, "%s %s %s\n", t.paint(bold, place(t.dir, f.Pos)+":"), message, t.paint(mark, tag))
+	t.excerpt(f.Pos, mark)
+	for _, related := range f.Related {
+		if related.Role == finding.Chain {
+			fmt.Fprintf(t.w, "        %s\n", t.paint(faint, "via "+place(t.dir, related.Pos)+": "+Plain(related.Message)))
+		}
+	}
+	for _, related := range f.Related {
+		if related.Role != finding.Chain {
+			fmt.Fprintf(t.w, "  %s %s\n", t.paint(cyan, place(t.dir, related.Pos)+":"), Plain(related.Message))
+			t.excerpt(related.Pos, cyan)
+		}
+	}
+	fmt.Fprintln(t.w)
 }
 
 // The most characters of a line that are shown on either side of the position.

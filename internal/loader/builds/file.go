@@ -8,10 +8,11 @@ import (
 	"go/build/constraint"
 	"go/parser"
 	"go/token"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/graphvet/graphvet/internal/loader/gotext"
 )
 
 // File is the head of a Go file.
@@ -37,12 +38,12 @@ func (f *File) Constraint() string {
 
 // File reads the head of a file, once. What cannot be read counts as empty.
 func (s *Solver) File(path string) *File {
-	if f := s.files[path]; f != nil {
+	if f := s.heads[path]; f != nil {
 		return f
 	}
 	f := &File{Path: path}
-	s.files[path] = f
-	src, _ := os.ReadFile(path)
+	s.heads[path] = f
+	src, _ := s.Files.ReadFile(path)
 	syntax, _ := parser.ParseFile(token.NewFileSet(), path, append(src, '\n'), parser.ImportsOnly|parser.ParseComments|parser.SkipObjectResolution)
 	for _, spec := range syntax.Imports {
 		imported, _ := strconv.Unquote(spec.Path.Value)
@@ -71,26 +72,25 @@ func (s *Solver) declared(f *File) []string {
 		return names
 	}
 	var names []string
-	syntax, _ := parser.ParseFile(token.NewFileSet(), f.Path, nil, parser.SkipObjectResolution)
+	src, _ := s.Files.ReadFile(f.Path)
+	syntax, _ := parser.ParseFile(token.NewFileSet(), f.Path, append(gotext.Skeleton(src, ""), '\n'), parser.SkipObjectResolution)
 	add := func(owner string, id *ast.Ident) {
 		if id.Name != "_" && id.Name != "init" {
 			names = append(names, syntax.Name.Name+"."+owner+id.Name)
 		}
 	}
-	if syntax != nil {
-		for _, decl := range syntax.Decls {
-			switch decl := decl.(type) {
-			case *ast.FuncDecl:
-				add(receiver(decl), decl.Name)
-			case *ast.GenDecl:
-				for _, spec := range decl.Specs {
-					switch spec := spec.(type) {
-					case *ast.TypeSpec:
-						add("", spec.Name)
-					case *ast.ValueSpec:
-						for _, id := range spec.Names {
-							add("", id)
-						}
+	for _, decl := range syntax.Decls {
+		switch decl := decl.(type) {
+		case *ast.FuncDecl:
+			add(receiver(decl), decl.Name)
+		case *ast.GenDecl:
+			for _, spec := range decl.Specs {
+				switch spec := spec.(type) {
+				case *ast.TypeSpec:
+					add("", spec.Name)
+				case *ast.ValueSpec:
+					for _, id := range spec.Names {
+						add("", id)
 					}
 				}
 			}

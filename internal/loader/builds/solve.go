@@ -10,39 +10,84 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 )
 
-// Solver searches for builds. It is not safe for concurrent use.
-type Solver struct {
-	implicit func() []string
-	files    map[string]*File
-	names    map[*File][]string
+// Config is what a Solver searches within.
+type Config struct {
+	Files disk.FS
+	Base  golist.Build // the user's own
+	// Excluded are tags, systems and processors that no build may add to the user's.
+	Excluded []string
+	// Implicit returns the tags that hold without being asked for, such as those
+	// of Go releases. It is called only when they are needed.
+	Implicit func() []string
 }
 
-// NewSolver returns a Solver. It calls implicit only when it needs the tags that
-// hold without being asked for, such as those of Go releases.
-func NewSolver(implicit func() []string) *Solver {
-	return &Solver{implicit: implicit, files: map[string]*File{}, names: map[*File][]string{}}
+// Solver searches for builds. It is not safe for concurrent use.
+type Solver struct {
+	Config
+	heads    map[string]*File
+	names    map[*File][]string
+	clashing map[[2]string]bool // by the settings of two builds
+}
+
+// NewSolver returns a Solver.
+func NewSolver(cfg Config) *Solver {
+	return &Solver{Config: cfg, heads: map[string]*File{}, names: map[*File][]string{}, clashing: map[[2]string]bool{}}
 }
 
 // Includes reports whether a build has the file.
 func (s *Solver) Includes(b golist.Build, f *File) bool {
 	ctxt := build.Context{
 		GOOS: b.GOOS, GOARCH: b.GOARCH, CgoEnabled: b.Cgo, Compiler: "gc",
-		BuildTags: b.Tags, ToolTags: s.implicit(),
+		BuildTags: b.Tags, ToolTags: s.Implicit(),
 		OpenFile: func(string) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(f.header)), nil },
 	}
 	match, err := ctxt.MatchFile("", filepath.Base(f.Path))
 	return err == nil && match && (b.Cgo || !slices.Contains(f.Imports, "C"))
 }
 
-// Nearest returns the build that has the file and differs least from the given one.
-func (s *Solver) Nearest(from golist.Build, f *File) (golist.Build, bool) {
+// Nearest returns the build that has the file and differs least from the listing's.
+// If the tags of that one are alternatives to the file's own, it starts from the
+// user's build instead, and then from one without tags.
+func (s *Solver) Nearest(listing *golist.Listing, f *File) (golist.Build, bool) {
+	untagged := s.Base
+	untagged.Tags = nil
+	for _, from := range []golist.Build{listing.Build, s.Base, untagged} {
+		if b, ok := s.first(from, f); ok && !s.clashes(listing, from, b) {
+			return b, true
+		}
+	}
+	return s.Own(f)
+}
+
+// Own returns the build that has the file and differs least from the user's.
+func (s *Solver) Own(f *File) (golist.Build, bool) { return s.first(s.Base, f) }
+
+func (s *Solver) first(from golist.Build, f *File) (golist.Build, bool) {
 	for b := range s.including(from, f) {
-		return b, true
+		if s.allows(b) {
+			return b, true
+		}
 	}
 	return golist.Build{}, false
+}
+
+// IsExcluded reports whether some builds have the file, but only with an excluded tag.
+func (s *Solver) IsExcluded(f *File) bool {
+	excluded := false
+	for b := range s.including(s.Base, f) {
+		if excluded = !s.allows(b); !excluded {
+			break
+		}
+	}
+	return excluded
+}
+
+func (s *Solver) allows(b golist.Build) bool {
+	return !slices.ContainsFunc(s.Excluded, func(tag string) bool { return b.Has(tag) && !s.Base.Has(tag) })
 }
 
 // Widen changes a build that has the files kept so that it has the wanted ones
@@ -58,7 +103,7 @@ nextFile:
 			continue
 		}
 		for next := range s.including(b, f) {
-			if !slices.ContainsFunc(kept, func(k *File) bool { return !s.Includes(next, k) }) && !s.clashes(listing, b, next) {
+			if s.allows(next) && !slices.ContainsFunc(kept, func(k *File) bool { return !s.Includes(next, k) }) && !s.clashes(listing, b, next) {
 				b, kept = next, append(kept, f)
 				continue nextFile
 			}
@@ -69,38 +114,46 @@ nextFile:
 }
 
 // clashes reports whether going from one build to the next brings in a file that
-// declares a name which another file, itself not in the listing's build, declares.
+// declares a name which a file that stays, under tags of its own, declares too.
 func (s *Solver) clashes(listing *golist.Listing, from, next golist.Build) bool {
+	key := [2]string{from.Settings(s.Base), next.Settings(s.Base)}
+	clash, known := s.clashing[key]
+	if known || key[0] == key[1] {
+		return clash
+	}
 	for _, p := range listing.Packages {
-		if p.DepOnly && (p.Module == nil || !p.Module.Main) || len(p.IgnoredGoFiles) < 2 {
-			continue
-		}
-		var old, added []*File
-		for _, path := range p.Paths(p.IgnoredGoFiles) {
-			if f := s.File(path); !s.Includes(next, f) {
-				continue
-			} else if s.Includes(from, f) {
-				old = append(old, f)
-			} else {
-				added = append(added, f)
-			}
-		}
-		if len(old) == 0 || len(added) == 0 {
-			continue
-		}
-		taken := map[string]bool{}
-		for _, f := range old {
-			for _, name := range s.declared(f) {
-				taken[name] = true
-			}
-		}
-		for _, f := range added {
-			if slices.ContainsFunc(s.declared(f), func(name string) bool { return taken[name] }) {
-				return true
-			}
+		if mine := !p.DepOnly || p.Module != nil && p.Module.Main; mine && len(p.IgnoredGoFiles) > 0 && s.clashesIn(p, from, next) {
+			clash = true
+			break
 		}
 	}
-	return false
+	s.clashing[key] = clash
+	return clash
+}
+
+func (s *Solver) clashesIn(p *golist.Package, from, next golist.Build) bool {
+	var stay, added []*File
+	for _, path := range p.Paths(p.IgnoredGoFiles, p.GoFiles, p.CgoFiles, p.TestGoFiles, p.XTestGoFiles) {
+		switch f := s.File(path); {
+		case len(f.tags) == 0 || !s.Includes(next, f):
+		case s.Includes(from, f):
+			stay = append(stay, f)
+		default:
+			added = append(added, f)
+		}
+	}
+	if len(added) == 0 {
+		return false
+	}
+	taken := map[string]bool{}
+	for _, f := range stay {
+		for _, name := range s.declared(f) {
+			taken[name] = true
+		}
+	}
+	return slices.ContainsFunc(added, func(f *File) bool {
+		return slices.ContainsFunc(s.declared(f), func(name string) bool { return taken[name] })
+	})
 }
 
 // maxSwitches bounds the tags of one constraint that are tried both ways.
@@ -150,7 +203,7 @@ func toggle(b golist.Build, tag string) golist.Build {
 // switchable reports whether a user can turn the tag on and off.
 func (s *Solver) switchable(tag string) bool {
 	fixed := []string{"gc", "gccgo", "ignore", "unix", "hurd", "nacl", "zos"}
-	return !slices.Contains(fixed, tag) && !strings.HasPrefix(tag, "go1.") && !slices.Contains(s.implicit(), tag) &&
+	return !slices.Contains(fixed, tag) && !strings.HasPrefix(tag, "go1.") && !slices.Contains(s.Implicit(), tag) &&
 		!slices.ContainsFunc(platforms, func(p string) bool {
 			goos, goarch, _ := strings.Cut(p, "/")
 			return tag == goos || tag == goarch

@@ -8,13 +8,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 )
 
 var host = golist.Build{GOOS: "linux", GOARCH: "amd64", Tags: []string{"mine"}}
 
 func newSolver() *Solver {
-	return NewSolver(func() []string { return []string{"go1.26", "goexperiment.always", "amd64.v1"} })
+	return NewSolver(Config{Files: disk.Overlay(nil), Base: host, Implicit: func() []string { return []string{"go1.26", "goexperiment.always", "amd64.v1"} }})
 }
 
 func file(t *testing.T, s *Solver, dir, name, text string) *File {
@@ -47,7 +48,7 @@ func TestNearest(t *testing.T) {
 		{"a.go", "//go:build a && !a\npackage p", none},
 	} {
 		s, got := newSolver(), none
-		if b, ok := s.Nearest(host, file(t, s, t.TempDir(), c.name, c.text)); ok {
+		if b, ok := s.Own(file(t, s, t.TempDir(), c.name, c.text)); ok {
 			got = b.Settings(host)
 		}
 		assert.Equal(t, c.want, got, "%s: %s", c.name, c.text)
@@ -58,7 +59,7 @@ func TestWiden(t *testing.T) {
 	s, dir := newSolver(), t.TempDir()
 	cuda := file(t, s, dir, "cuda.go", "//go:build cuda && !cpu\npackage p\nfunc Open()\nfunc (*T[P]) M()\nfunc init() {}")
 	listing := &golist.Listing{Packages: map[string]*golist.Package{"p": {Dir: dir, IgnoredGoFiles: []string{"cuda.go", "other.go"}}}}
-	from, _ := s.Nearest(host, cuda)
+	from, _ := s.Own(cuda)
 	for text, want := range map[string]bool{
 		"//go:build nccl\npackage p\nfunc M()\nfunc init() {}": true,
 		"//go:build cpu\npackage p":                            false,
@@ -70,5 +71,40 @@ func TestWiden(t *testing.T) {
 		b, ok := s.Widen(listing, from, []*File{cuda}, []*File{other})
 		assert.Equal(t, want, ok, text)
 		assert.Equal(t, want, ok && s.Includes(b, cuda) && s.Includes(b, other), text)
+	}
+}
+
+func TestNearestDropsAnAlternative(t *testing.T) {
+	s, dir := newSolver(), t.TempDir()
+	file(t, s, dir, "mine.go", "//go:build mine\npackage p\ntype Back int")
+	web := file(t, s, dir, "web.go", "//go:build web\npackage p\ntype Back string")
+	more := file(t, s, dir, "more.go", "//go:build more\npackage p\nvar Default Back")
+	listing := &golist.Listing{Build: host, Packages: map[string]*golist.Package{
+		"p": {Dir: dir, GoFiles: []string{"mine.go"}, IgnoredGoFiles: []string{"web.go", "more.go"}},
+	}}
+	for f, want := range map[*File]string{web: "-tags=web", more: "-tags=mine,more"} {
+		b, _ := s.Nearest(listing, f)
+		assert.Equal(t, want, b.Settings(host))
+	}
+}
+
+func TestExcludedTags(t *testing.T) {
+	for text, want := range map[string]string{
+		"//go:build rocm":          "excluded",
+		"//go:build windows":       "excluded",
+		"//go:build rocm || cuda":  "-tags=cuda,mine",
+		"//go:build mine && cuda":  "-tags=cuda,mine",
+		"//go:build rocm && gccgo": "no build",
+	} {
+		s, got := newSolver(), "no build"
+		s.Excluded = []string{"rocm", "windows", "mine"}
+		f := file(t, s, t.TempDir(), "a.go", text+"\npackage p")
+		if b, ok := s.Own(f); ok {
+			got = b.Settings(host)
+		}
+		if s.IsExcluded(f) {
+			got = "excluded"
+		}
+		assert.Equal(t, want, got, text)
 	}
 }

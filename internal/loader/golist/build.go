@@ -17,6 +17,11 @@ type Build struct {
 	Tags []string
 }
 
+// Has reports whether the build sets a tag, or is for the system or processor of that name.
+func (b Build) Has(tag string) bool {
+	return tag == b.GOOS || tag == b.GOARCH || tag == "cgo" && b.Cgo || slices.Contains(b.Tags, tag)
+}
+
 func (b Build) cgoSetting() string {
 	if b.Cgo {
 		return "CGO_ENABLED=1"

@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/graphvet/graphvet/internal/checker/disk"
 )
 
 // env is the output of go env.
@@ -28,6 +30,9 @@ func (l *Lister) readEnv(ctx context.Context) error {
 	if err := json.Unmarshal(out, &l.env); err != nil {
 		return fmt.Errorf("reading the output of go env: %w", err)
 	}
+	if l.Overlay, err = readOverlay(l.dir, l.goFlag("overlay")); err != nil {
+		return err
+	}
 	if l.env.GOMOD == os.DevNull && !l.inWorkspace() && slices.ContainsFunc(l.patterns, isFolder) {
 		return fmt.Errorf("no go.mod in %s or above it; run graphvet inside a module, name one with -C, or make one with \"go mod init\"", l.dir)
 	}
@@ -42,13 +47,44 @@ func (l *Lister) IsStandard(path string) bool {
 	return err == nil || path == "C"
 }
 
-var tagsFlag = regexp.MustCompile(`(?:^|\s)(?:--?tags=(\S*)|['"]--?tags=([^'"]*))`)
+// goFlag returns the last value that GOFLAGS gives to a flag, or "".
+func (l *Lister) goFlag(name string) (value string) {
+	flag := regexp.MustCompile(`(?:^|\s)(?:--?` + name + `=(\S*)|['"]--?` + name + `=([^'"]*))`)
+	for _, m := range flag.FindAllStringSubmatch(l.env.GOFLAGS, -1) {
+		value = m[1] + m[2]
+	}
+	return value
+}
+
+// readOverlay reads the file that -overlay names, if it names one. As for the
+// go command, all names are relative to the folder that it runs in.
+func readOverlay(dir, name string) (disk.Overlay, error) {
+	if name == "" {
+		return nil, nil
+	}
+	var file struct{ Replace map[string]string }
+	data, err := os.ReadFile(absolute(dir, name))
+	if err == nil {
+		err = json.Unmarshal(data, &file)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the overlay %s that GOFLAGS names: %w", name, disk.Cause(err))
+	}
+	overlay := disk.Overlay{}
+	for from, to := range file.Replace {
+		if to != "" {
+			to = absolute(dir, to)
+		}
+		overlay[absolute(dir, from)] = to
+	}
+	return overlay, nil
+}
 
 // Default returns the build that the user's environment selects.
 func (l *Lister) Default() Build {
 	b := Build{GOOS: l.env.GOOS, GOARCH: l.env.GOARCH, Cgo: l.env.Cgo == "1"}
-	for _, m := range tagsFlag.FindAllStringSubmatch(l.env.GOFLAGS, -1) {
-		b.Tags = SplitTags(m[1] + m[2])
+	if tags := l.goFlag("tags"); tags != "" {
+		b.Tags = SplitTags(tags)
 	}
 	return b
 }

@@ -17,6 +17,8 @@ import (
 	"strings"
 
 	"golang.org/x/mod/module"
+
+	"github.com/graphvet/graphvet/internal/checker/disk"
 )
 
 // Package is the part of the output of go list that the checker needs.
@@ -28,8 +30,6 @@ type Package struct {
 
 	GoFiles, CgoFiles, TestGoFiles, XTestGoFiles []string
 	IgnoredGoFiles, InvalidGoFiles               []string
-	CFiles, CXXFiles, HFiles                     []string
-	CgoCFLAGS, CgoCPPFLAGS, CgoCXXFLAGS          []string
 
 	Imports, TestImports, XTestImports []string
 	ImportMap                          map[string]string
@@ -77,6 +77,9 @@ func (l *Listing) Sorted() []*Package {
 
 // Lister lists one set of patterns under any number of builds.
 type Lister struct {
+	// Overlay is the files as the go command sees them.
+	Overlay disk.Overlay
+
 	dir      string
 	patterns []string
 	env      env

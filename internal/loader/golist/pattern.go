@@ -30,11 +30,11 @@ func matcher(pattern string) func(string) bool {
 	return regexp.MustCompile(`^` + strings.ReplaceAll(expr, `\.\.\.`, `.*`) + `$`).MatchString
 }
 
-func (l *Lister) absolute(pattern string) string {
-	if filepath.IsAbs(pattern) {
-		return filepath.Clean(pattern)
+func absolute(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
 	}
-	return filepath.Join(l.dir, pattern)
+	return filepath.Join(dir, name)
 }
 
 // expand finds the folders that the wildcards cover.
@@ -57,8 +57,8 @@ func (l *Lister) expand(ctx context.Context) error {
 	}
 	for _, pattern := range l.patterns {
 		if stem, _, wild := strings.Cut(pattern, "..."); wild && isFolder(pattern) {
-			match := matcher(filepath.ToSlash(l.absolute(pattern)))
-			l.walk(l.absolute(filepath.Dir(stem+"x")), true, func(dir string) bool { return match(filepath.ToSlash(dir)) })
+			match := matcher(filepath.ToSlash(absolute(l.dir, pattern)))
+			l.walk(absolute(l.dir, filepath.Dir(stem+"x")), true, func(dir string) bool { return match(filepath.ToSlash(dir)) })
 		} else if byPath(pattern) {
 			match := matcher(pattern)
 			for _, m := range modules {
@@ -83,7 +83,7 @@ func (l *Lister) intoModules(modules []*Module) []string {
 			patterns = append(patterns, pattern)
 			continue
 		}
-		dir, keep, count := l.absolute(stem), false, len(patterns)
+		dir, keep, count := absolute(l.dir, stem), false, len(patterns)
 		for _, m := range modules {
 			if within(dir, m.Dir) {
 				keep = true
@@ -106,23 +106,28 @@ func within(dir, parent string) bool {
 // walk records the folders with Go files, and skips those that wildcards skip.
 // A folder that cannot be read is left for the go command to complain about.
 func (l *Lister) walk(dir string, top bool, match func(dir string) bool) {
-	entries, _ := os.ReadDir(dir)
-	if !top && slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == "go.mod" }) {
+	entries, _ := l.Overlay.ReadDir(dir)
+	if !top && slices.Contains(entries, "go.mod") {
 		return
 	}
 	hasGo := false
-	for _, e := range entries {
-		switch name := e.Name(); {
+	for _, name := range entries {
+		switch {
 		case name[0] == '.' || name[0] == '_':
-		case !e.IsDir():
+		case !strings.HasSuffix(name, "/"):
 			hasGo = hasGo || strings.HasSuffix(name, ".go")
-		case name != "testdata" && name != "vendor":
+		case name != "testdata/" && name != "vendor/" && !isLink(filepath.Join(dir, name)):
 			l.walk(filepath.Join(dir, name), false, match)
 		}
 	}
 	if hasGo && match(dir) {
 		l.folders = append(l.folders, dir)
 	}
+}
+
+func isLink(name string) bool {
+	info, err := os.Lstat(name)
+	return err == nil && info.Mode()&os.ModeSymlink != 0
 }
 
 // Validate returns an error if a pattern names nothing that exists, or if the
@@ -154,7 +159,7 @@ func (l *Lister) Validate(listing *Listing) error {
 
 func (l *Lister) matchesAny(pattern string, roots []*Package) bool {
 	if isFolder(pattern) {
-		match := matcher(filepath.ToSlash(l.absolute(pattern)))
+		match := matcher(filepath.ToSlash(absolute(l.dir, pattern)))
 		return slices.ContainsFunc(roots, func(p *Package) bool { return match(filepath.ToSlash(p.Dir)) })
 	}
 	match := matcher(pattern)

@@ -53,25 +53,81 @@ func probes(t *testing.T, src string) []finding.Finding {
 	return findings
 }
 
+func write(t *testing.T, name string, run baseline.Run, addPossible bool) []finding.Finding {
+	t.Helper()
+	recorded, err := baseline.Write(name, run, addPossible)
+	require.NoError(t, err)
+	return recorded
+}
+
+func filter(t *testing.T, name string, findings ...finding.Finding) (fresh []finding.Finding, stale int) {
+	t.Helper()
+	b, err := baseline.Read(name)
+	require.NoError(t, err)
+	return b.Filter(baseline.Run{Findings: findings})
+}
+
+func TestPossibleFindings(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "baseline.json")
+	all := probes(t, "s.Sync()\ns.Copy()\ns.Free()\ns.Wait()")
+	for i := range all[1:] {
+		all[1+i].Possible = true
+	}
+	certain, kept, gone, added := all[0], all[1], all[2], all[3]
+	require.Len(t, write(t, name, baseline.Run{Findings: all[:3]}, true), 3)
+	require.Contains(t, load(t, name), `"code":"s.Copy()","possible":true}`)
+
+	now := []finding.Finding{certain, kept, added}
+	require.Equal(t, now[:2], write(t, name, baseline.Run{Findings: now}, false))
+	fresh, stale := filter(t, name, all...)
+	require.Equal(t, []finding.Finding{gone, added}, fresh)
+	require.Zero(t, stale)
+
+	certain.Possible, kept.Possible = true, false
+	fresh, stale = filter(t, name, certain, kept)
+	require.Equal(t, []finding.Finding{kept}, fresh, "a fault that has become certain is new, and one that has become possible is not")
+	require.Equal(t, 1, stale)
+}
+
+func TestAnEntryFollowsItsFindingAlongTheCalls(t *testing.T) {
+	name := save(t, recorded)
+	at := probes(t, "s.Sync()\ns.Other()\ns.Deep()")
+	route := func(f finding.Finding) finding.Route {
+		return finding.Route{{Package: f.Package, Function: f.Function, Pos: f.Pos}}
+	}
+	deep := at[2]
+	deep.Rule, deep.Akin, deep.Routes = "capture-unsafe", "capture-probe", []finding.Route{route(at[0])}
+	for _, deep.Possible = range []bool{false, true} {
+		fresh, stale := filter(t, name, deep)
+		require.Empty(t, fresh)
+		require.Equal(t, 1, stale)
+	}
+
+	deep.Routes = append(deep.Routes, route(at[1]))
+	fresh, _ := filter(t, name, deep)
+	require.Len(t, fresh, 1, "a second capture reaches it")
+}
+
 func TestWrite(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "baseline.json")
-	require.NoError(t, baseline.Write(name, probes(t, "\ts.Sync() // why\n\t"+query), nil))
+	write(t, name, baseline.Run{Findings: probes(t, "\ts.Sync() // why\n\t"+query)}, false)
 	require.Equal(t, recorded, load(t, name))
 
-	require.NoError(t, baseline.Write(name, nil, func(pkg, _ string) bool { return pkg == "m/other" }))
-	require.Equal(t, recorded, load(t, name), "a run on one package keeps the entries of others")
+	write(t, name, baseline.Run{Findings: probes(t, "s.Sync()"), Checked: func(pkg, _ string) bool { return pkg == "m/other" }}, false)
+	require.Equal(t, recorded, load(t, name), "entries that a run does not cover are kept, once")
 
-	require.NoError(t, baseline.Write(name, nil, nil))
+	write(t, name, baseline.Run{}, false)
 	empty, err := baseline.Read(name)
 	require.NoError(t, err)
-	fresh, _ := empty.Filter(probes(t, "s.Sync()"), nil)
+	fresh, _ := empty.Filter(baseline.Run{Findings: probes(t, "s.Sync()")})
 	require.Len(t, fresh, 1)
 }
 
 func TestWriteReplacesNoOtherFile(t *testing.T) {
 	for _, text := range []string{"package main\n", `{"name": "app"}`, recorded[:60]} {
 		name := save(t, text)
-		require.ErrorContains(t, baseline.Write(name, nil, nil), "left as it is")
+		_, err := baseline.Write(name, baseline.Run{}, false)
+		require.ErrorContains(t, err, "left as it is")
 		require.Equal(t, text, load(t, name))
 	}
 }
@@ -81,18 +137,18 @@ func TestFilter(t *testing.T) {
 	require.NoError(t, err)
 
 	moved := probes(t, "\n\n\t\t"+strings.Replace(query, " == ", "==", 1)+" // new remark\r\n\r\n  s.Sync()\r\n")
-	fresh, stale := b.Filter(moved, nil)
+	fresh, stale := b.Filter(baseline.Run{Findings: moved})
 	require.Empty(t, fresh)
 	require.Zero(t, stale)
 
 	twice := probes(t, "s.Sync()\ns.Sync()")
-	fresh, stale = b.Filter(twice, nil)
+	fresh, stale = b.Filter(baseline.Run{Findings: twice})
 	require.Equal(t, twice[1:], fresh)
 	require.Equal(t, 1, stale)
 
 	others := probes(t, "s.Sync()\ns.Sync()\ns.Sync()")
 	others[0].Rule, others[1].Function, others[2].Package = "capture-unsafe", "Other", "m/q"
-	fresh, stale = b.Filter(others, func(pkg, _ string) bool { return pkg != "m/p" })
+	fresh, stale = b.Filter(baseline.Run{Findings: others, Checked: func(pkg, _ string) bool { return pkg != "m/p" }})
 	require.Equal(t, others, fresh)
 	require.Zero(t, stale)
 }

@@ -2,16 +2,12 @@ package baseline
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/graphvet/graphvet/internal/command/report/fingerprint"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
@@ -21,7 +17,7 @@ const (
 )
 
 // encode writes one entry a line, so that diffs and merges stay small.
-func encode(entries []fingerprint.Key) ([]byte, error) {
+func encode(entries []entry) ([]byte, error) {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "{\n  %q: %d,\n  \"findings\": [", versionKey, version)
 	enc := json.NewEncoder(&b)
@@ -59,8 +55,8 @@ func (d document) errorAt(offset int, format string, args ...any) error {
 	return fmt.Errorf("%s:%d:%d: %s", d.path, line, column, fmt.Sprintf(format, args...))
 }
 
-func decode(path string, data []byte) ([]fingerprint.Key, error) {
-	d := document{path, toUTF8(data)}
+func decode(path string, data []byte) ([]entry, error) {
+	d := document{path, disk.ToUTF8(data)}
 	if err := d.checkSyntax(); err != nil {
 		return nil, err
 	}
@@ -85,7 +81,7 @@ func decode(path string, data []byte) ([]fingerprint.Key, error) {
 	if !ok || list.raw[0] != '[' {
 		return nil, d.errorAt(max(root.offset, list.offset), `damaged baseline: "findings" must be a list`)
 	}
-	var entries []fingerprint.Key
+	var entries []entry
 	_, items := members(list)
 	for _, item := range items {
 		k, err := d.entry(item)
@@ -122,8 +118,8 @@ func (d document) checkSyntax() error {
 }
 
 // entry takes no notice of fields that it does not know, such as a user's note.
-func (d document) entry(v value) (fingerprint.Key, error) {
-	var k fingerprint.Key
+func (d document) entry(v value) (entry, error) {
+	var k entry
 	fields, err := d.object(v)
 	if err != nil {
 		return k, err
@@ -139,6 +135,9 @@ func (d document) entry(v value) (fingerprint.Key, error) {
 		if field.raw[0] != '"' || json.Unmarshal(field.raw, want.to) != nil {
 			return k, d.errorAt(field.offset, "damaged baseline: %q must be a string", want.name)
 		}
+	}
+	if field, ok := fields["possible"]; ok && json.Unmarshal(field.raw, &k.Possible) != nil {
+		return k, d.errorAt(field.offset, `damaged baseline: "possible" must be true or false`)
 	}
 	if err := ruleid.Validate(k.Rule); err != nil {
 		return k, d.errorAt(fields["rule"].offset, "%v", err)
@@ -176,18 +175,4 @@ func members(v value) (names []string, values []value) {
 		values = append(values, value{raw, v.offset + int(dec.InputOffset()) - len(raw)})
 	}
 	return names, values
-}
-
-// toUTF8 drops a byte order mark and decodes the UTF-16 that Windows tools write.
-func toUTF8(data []byte) []byte {
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(data) >= 2 && len(data)%2 == 0 && order.Uint16(data) == 0xFEFF {
-			var units []uint16
-			for pair := range slices.Chunk(data, 2) {
-				units = append(units, order.Uint16(pair))
-			}
-			data = []byte(string(utf16.Decode(units)))
-		}
-	}
-	return []byte(strings.TrimLeft(string(data), "\uFEFF"))
 }
