@@ -66,7 +66,9 @@ func Open(drv driver.Driver, opts ...Option) (*Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lockedgraph: opening the device: %w", err)
 	}
-	d.context = drv.PrimaryContext()
+	if handle, err := drv.PrimaryContext(); err == nil { // otherwise it may be any GPU
+		d.context = handle
+	}
 	d.guard, err = runtimeguard.New(d.binding(), runtimeguard.TakeTurns(), runtimeguard.OnViolation(d.report), runtimeguard.ForContext(d.context))
 	if err != nil {
 		return nil, errors.Join(err, drv.Close())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
@@ -182,7 +183,9 @@ func TestEndlessDeferredWorkLetsCapturesIn(t *testing.T) {
 func TestAGuardForOneContextHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rigFor := func(d driver.Driver) *rig {
-			return newRig(t, d, bindWithExchange(d), runtimeguard.ForContext(d.PrimaryContext()))
+			handle, err := d.PrimaryContext()
+			require.NoError(t, err)
+			return newRig(t, d, bindWithExchange(d), runtimeguard.ForContext(handle))
 		}
 		a, b := rigFor(gputest.Sim(t)), rigFor(gputest.Sim(t))
 		finish := hold(func(wait func() error) error { return a.guard.Outside(a.ctx, "cuCtxSynchronize", wait) })

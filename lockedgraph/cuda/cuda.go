@@ -121,7 +121,14 @@ func (d *device) Info() driver.Info {
 	return driver.Info{Ordinal: d.ordinal}
 }
 
-func (d *device) PrimaryContext() uintptr {
+func (d *device) PrimaryContext() (uintptr, error) {
+	if context := d.context(); context != 0 {
+		return context, nil
+	}
+	return 0, notOpen(cuDevicePrimaryCtxRetain)
+}
+
+func (d *device) context() uintptr {
 	if s := d.session.Load(); s != nil {
 		return s.context
 	}

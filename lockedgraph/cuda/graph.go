@@ -65,7 +65,7 @@ func (d *device) GraphAddMemcpyNode(graph uintptr, deps []uintptr, c driver.Copy
 		return memcpySide{memoryType: memoryTypeDevice, device: addr}
 	}
 	p := &memcpy3D{src: side(c.SrcHost, c.Src), dst: side(c.DstHost, c.Dst), width: uintptr(c.Size), height: 1, depth: 1}
-	return d.addNode(f, cuGraphAddMemcpyNode, graph, deps, f.ref(unsafe.Pointer(p)), d.PrimaryContext())
+	return d.addNode(f, cuGraphAddMemcpyNode, graph, deps, f.ref(unsafe.Pointer(p)), d.context())
 }
 
 func (d *device) GraphAddMemsetNode(graph uintptr, deps []uintptr, dst uintptr, value byte, size int) (uintptr, error) {
@@ -74,7 +74,7 @@ func (d *device) GraphAddMemsetNode(graph uintptr, deps []uintptr, dst uintptr, 
 	}
 	f := newFrame()
 	p := &memsetNodeParams{dst: dst, value: uint32(value), elementSize: 1, width: uintptr(size), height: 1}
-	return d.addNode(f, cuGraphAddMemsetNode, graph, deps, f.ref(unsafe.Pointer(p)), d.PrimaryContext())
+	return d.addNode(f, cuGraphAddMemsetNode, graph, deps, f.ref(unsafe.Pointer(p)), d.context())
 }
 
 func (d *device) GraphAddChildGraphNode(graph uintptr, deps []uintptr, child uintptr) (uintptr, error) {

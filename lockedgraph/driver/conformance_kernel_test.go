@@ -209,7 +209,7 @@ func TestConformServing(t *testing.T) {
 		},
 		"the context has a handle": func(r *rig) {
 			previous := r.must(r.MakeCurrent())
-			r.equal(r.PrimaryContext(), r.must(r.MakeCurrent()))
+			r.equal(r.must(r.PrimaryContext()), r.must(r.MakeCurrent()))
 			r.ok(r.RestoreCurrent(previous))
 		},
 	})

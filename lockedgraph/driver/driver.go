@@ -30,9 +30,8 @@ type Driver interface {
 	Close() error
 	// Info describes the open device.
 	Info() Info
-	// PrimaryContext returns the handle of the open device's context, or 0 if it is
-	// not known. It makes no call.
-	PrimaryContext() uintptr
+	// PrimaryContext returns the handle of the open device's context. It makes no call.
+	PrimaryContext() (uintptr, error)
 	// MakeCurrent makes the device's context current on the calling thread, for
 	// the sake of other bindings, and returns what to give to RestoreCurrent.
 	MakeCurrent() (previous uintptr, err error)

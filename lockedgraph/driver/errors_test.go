@@ -26,7 +26,7 @@ func TestError(t *testing.T) {
 
 func TestUnsupportedFailsEveryCall(t *testing.T) {
 	for method, call := range reflect.ValueOf(driver.Unsupported{}).Methods() {
-		if method.Name == "Open" || method.Name == "Close" || method.Name == "Info" || method.Name == "PrimaryContext" {
+		if method.Name == "Open" || method.Name == "Close" || method.Name == "Info" {
 			continue
 		}
 		var args []reflect.Value

@@ -24,8 +24,10 @@ func (Unsupported) Close() error { return nil }
 // Info is empty.
 func (Unsupported) Info() Info { return Info{} }
 
-// PrimaryContext is 0.
-func (Unsupported) PrimaryContext() uintptr { return 0 }
+// PrimaryContext is not supported.
+func (Unsupported) PrimaryContext() (uintptr, error) {
+	return 0, unsupported("DevicePrimaryCtxRetain")
+}
 
 // MakeCurrent is not supported.
 func (Unsupported) MakeCurrent() (uintptr, error) {

@@ -118,7 +118,7 @@ func (d *Driver) Info() driver.Info {
 }
 
 // PrimaryContext implements [driver.Driver].
-func (d *Driver) PrimaryContext() uintptr { return d.context }
+func (d *Driver) PrimaryContext() (uintptr, error) { return d.context, nil }
 
 // MakeCurrent implements [driver.Driver].
 func (d *Driver) MakeCurrent() (previous uintptr, err error) {

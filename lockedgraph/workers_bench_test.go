@@ -1,0 +1,126 @@
+package lockedgraph_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
+	"github.com/graphvet/graphvet/lockedgraph"
+)
+
+// worker is a client of a server: it has a stream, and a step of 64 small kernels.
+type worker struct {
+	*rig
+	stream   *lockedgraph.Stream
+	cell     *lockedgraph.Buffer
+	replayer *lockedgraph.Replayer[int]
+}
+
+func newWorkers(r *rig, n int) (workers []*worker) {
+	for range n {
+		w := &worker{rig: r, stream: r.stream(), cell: r.cell()}
+		w.replayer = withReplayer(r, lockedgraph.ReplayConfig{}, replayPart{
+			Run: func(_ context.Context, s *lockedgraph.Stream, _ int) error { return w.queue(s, 1) },
+		}).Replayer
+		workers = append(workers, w)
+	}
+	return workers
+}
+
+func (w *worker) queue(s *lockedgraph.Stream, v uint32) error {
+	k := w.add(w.cell, v)
+	return repeat(benchKernels, func(int) error { return s.Launch(k) })
+}
+
+// BenchmarkWorkers has each worker queue a step and wait for it, again and again. For
+// each way to queue it, it reports the median time until the call returns ("host"), and
+// the time for a step with all workers' steps counted ("step"). The plain and the cached
+// step have new arguments each time.
+func BenchmarkWorkers(b *testing.B) {
+	const steps = 50
+	for _, n := range []int{1, 2, 8} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			r := benchCache(b, lockedgraph.CacheConfig{})
+			workers := newWorkers(r.rig, n)
+			ways := []struct {
+				name string
+				step func(w *worker, v uint32) error
+			}{
+				{"plain", func(w *worker, v uint32) error { return w.queue(w.stream, v) }},
+				{"replayer", func(w *worker, _ uint32) error { return w.replayer.Run(r.ctx, w.stream, 0) }},
+				{"shared-replayer", func(w *worker, _ uint32) error { return workers[0].replayer.Run(r.ctx, w.stream, 0) }},
+				{"cache", func(w *worker, v uint32) error {
+					return r.cache.Run(r.ctx, w.stream, lockedgraph.CacheAlways, func(*lockedgraph.Capture) error { return w.queue(w.stream, v) })
+				}},
+			}
+			var rivals []rival
+			host := make([][][]time.Duration, len(ways))
+			for i, way := range ways {
+				host[i] = make([][]time.Duration, n)
+				rivals = append(rivals, rival{way.name + "-step", func(timed func(func() error)) {
+					timed(func() error {
+						r.inParallel(n, func(id int) error {
+							return repeat(steps, func(step int) error {
+								start := time.Now()
+								err := way.step(workers[id], uint32(step))
+								host[i][id] = append(host[i][id], time.Since(start))
+								return errors.Join(err, workers[id].stream.Synchronize())
+							})
+						})
+						return nil
+					})
+				}})
+			}
+			medians(b, n*steps, rivals)
+			for i, way := range ways {
+				times := slices.Sorted(slices.Values(slices.Concat(host[i]...)))
+				b.ReportMetric(times[len(times)/2].Seconds()*1e6, way.name+"-host-us")
+			}
+		})
+	}
+}
+
+// BenchmarkLaunchBesideAFree is the slowest of 20 launches on an idle stream, a millisecond
+// apart, while another stream runs a kernel of 100 ms: with no free, just after the
+// driver's own, and just after Buffer.Close.
+func BenchmarkLaunchBesideAFree(b *testing.B) {
+	const size = 64 << 20
+	r := newRig(b, gputest.GPU(b))
+	other, k := r.stream(), r.add(r.cell(), 1)
+	r.ok(errors.Join(other.Launch(k), r.s.Launch(r.spin(0))))
+	slowest := map[string][]time.Duration{}
+	for b.Loop() {
+		for _, name := range []string{"nothing", "driver", "Close"} {
+			buffer, err := r.dev.Alloc(r.ctx, size)
+			r.ok(err)
+			addr, err := r.drv.MemAlloc(size)
+			r.ok(errors.Join(err, r.s.Launch(r.spin(100*time.Millisecond))))
+			free := sync.OnceValue(func() error { return r.drv.MemFree(addr) })
+			switch name {
+			case "driver":
+				async(free)
+			case "Close":
+				r.ok(buffer.Close())
+			}
+			var worst time.Duration
+			for range 20 {
+				time.Sleep(time.Millisecond)
+				start := time.Now()
+				r.ok(other.Launch(k))
+				worst = max(worst, time.Since(start))
+			}
+			slowest[name] = append(slowest[name], worst)
+			r.ok(errors.Join(free(), buffer.Close(), r.dev.Synchronize(r.ctx)))
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, times := range slowest {
+		slices.Sort(times)
+		b.ReportMetric(times[len(times)/2].Seconds()*1e6, name+"-us")
+	}
+}
