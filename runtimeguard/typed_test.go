@@ -3,6 +3,7 @@ package runtimeguard_test
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
@@ -97,11 +98,13 @@ func TestTypedMisuse(t *testing.T) {
 	assert.ErrorContains(t, err, "string cannot be a handle")
 	none, err := runtimeguard.NewOf[cStream, cGraph, cExec](runtimeguard.BindingOf[cStream, cGraph]{})
 	assert.ErrorContains(t, err, "no BeginCapture, EndCapture, IsCapturing, DestroyGraph")
-	for _, guard := range []typedRoot{none, typedGuard(t, new([]any))} {
-		s, g, x := guard.Stream(aStream), guard.Graph(aGraph), guard.Exec(anExec)
-		for _, v := range []any{&guard, &g, &x, &s} {
-			gputest.CallWithZeros(t, v, t.Context(), s, g)
+	synctest.Test(t, func(t *testing.T) { // which waits for the work that is deferred
+		for _, guard := range []typedRoot{none, typedGuard(t, new([]any))} {
+			s, g, x := guard.Stream(aStream), guard.Graph(aGraph), guard.Exec(anExec)
+			for _, v := range []any{&guard, &g, &x, &s} {
+				gputest.CallWithZeros(t, v, t.Context(), s, g)
+			}
+			require.NoError(t, s.Abort())
 		}
-		require.NoError(t, s.Abort())
-	}
+	})
 }
