@@ -26,8 +26,7 @@ type Watchdog = runtimeguard.Watchdog
 
 // CaptureOption configures one capture.
 type CaptureOption struct {
-	guard  func(*Device) runtimeguard.CaptureOption
-	verify *int // see WithVerify
+	guard func(*Device) runtimeguard.CaptureOption
 }
 
 // WithMode sets the capture mode.
@@ -149,9 +148,6 @@ func (s *Stream) capture(ctx context.Context, body func(*Capture) error, opts []
 		func() error { d.capture.Store(c); return nil },
 		func() { d.capture.Store(nil) })
 	for _, opt := range opts {
-		if opt.verify != nil {
-			return invalid("WithVerify is for a replayer: give it in ReplayConfig.Capture")
-		}
 		if opt.guard != nil {
 			options = append(options, opt.guard(d))
 		}

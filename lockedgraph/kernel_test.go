@@ -145,6 +145,25 @@ func TestClusters(t *testing.T) {
 	})
 }
 
+func TestAnUpdateNeverKeepsOldDimensions(t *testing.T) {
+	eachCache(t, lockedgraph.CacheConfig{}, func(_ *testing.T, r *cacheRig) {
+		f := r.load("cluster")
+		k := r.kernel("cluster", lockedgraph.Ptr(r.sum), lockedgraph.Value(10))
+		k.Grid.X = 8
+		for _, blocks := range []uint32{2, 4, 0, 2, 8} {
+			k.Func = f.WithCluster(lockedgraph.Dim3{X: blocks})
+			r.run(r.s, k)
+			r.holdsOnce(r.sum, 10*max(blocks, 1))()
+		}
+		r.load("shared")
+		k = r.kernel("shared", lockedgraph.Ptr(r.sum))
+		for _, k.SharedMem = range []uint32{1 << 10, 64 << 10, 2 << 10} {
+			r.run(r.s, k)
+			r.holdsOnce(r.sum, k.SharedMem)()
+		}
+	})
+}
+
 func TestSetAndLaunchIsOneStep(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		const workers = 4

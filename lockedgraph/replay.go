@@ -47,7 +47,18 @@ type ReplayConfig struct {
 	MaxKeys  int             // how many keys keep their graphs; the default is 32
 	Disabled bool            // capture nothing, as GRAPHVET_REPLAY=off does for the whole process
 	Logger   *slog.Logger    // told at debug level of what is not replayed; nil is slog's default
-	Capture  []CaptureOption // for each capture; [WithVerify] goes here too
+	Capture  []CaptureOption // for each capture
+
+	// VerifyEvery, if it is n, has the replayer check itself. At every nth replay of a
+	// graph it captures the part again and compares the two: kernels, arguments, copies
+	// and their order, those of libraries too. 0 checks none. GRAPHVET_REPLAY=verify
+	// checks every replay of every replayer.
+	//
+	// A difference is a violation that matches [ErrFrozen]. It goes to the device's
+	// [OnViolation] handler, or else to the log, and into the replayer's statistics. The
+	// step runs the new capture, so its result is right and Run does not fail. The part
+	// runs normally from then on.
+	VerifyEvery int
 }
 
 const (
@@ -67,7 +78,6 @@ const (
 type Replayer[K comparable] struct {
 	config ReplayConfig
 	parts  []Part[K]
-	verify int           // every so many replays, or 0
 	turn   arbiter.Lock  // held during a call
 	tails  []*replayTail // by device; the call in progress has them
 
@@ -102,22 +112,18 @@ func NewReplayer[K comparable](config ReplayConfig, parts ...Part[K]) (*Replayer
 	if config.MaxKeys < 0 {
 		return nil, invalid("MaxKeys is %d", config.MaxKeys)
 	}
+	if config.VerifyEvery < 0 {
+		return nil, invalid("VerifyEvery is %d", config.VerifyEvery)
+	}
 	on, verify, err := replaySetting()
 	if err != nil {
 		return nil, err
 	}
 	config.MaxKeys, config.Capture = cmp.Or(config.MaxKeys, defaultMaxKeys), slices.Clone(config.Capture)
-	for _, opt := range config.Capture {
-		switch {
-		case opt.verify == nil:
-		case *opt.verify < 0:
-			return nil, invalid("WithVerify is given %d", *opt.verify)
-		case verify == 0:
-			verify = *opt.verify
-		}
+	if verify {
+		config.VerifyEvery = 1
 	}
-	config.Capture = slices.DeleteFunc(config.Capture, func(opt CaptureOption) bool { return opt.verify != nil })
-	r := &Replayer[K]{config: config, verify: verify, parts: slices.Clone(parts), sets: map[replayKey[K]]*replaySet{}}
+	r := &Replayer[K]{config: config, parts: slices.Clone(parts), sets: map[replayKey[K]]*replaySet{}}
 	for i := range r.parts {
 		p := &r.parts[i]
 		if p.Name = cmp.Or(p.Name, fmt.Sprint("#", i)); p.Run == nil {
@@ -134,16 +140,16 @@ func NewReplayer[K comparable](config ReplayConfig, parts ...Part[K]) (*Replayer
 	return r, nil
 }
 
-func replaySetting() (on bool, verify int, err error) {
+func replaySetting() (on, verify bool, err error) {
 	switch value := os.Getenv(replayEnv); strings.ToLower(value) {
 	case "", "on", "1", "true":
-		return true, 0, nil
+		return true, false, nil
 	case "verify":
-		return true, 1, nil
+		return true, true, nil
 	case "off", "0", "false":
-		return false, 0, nil
+		return false, false, nil
 	default:
-		return false, 0, invalid("%s is %q, and must be on or off, or verify", replayEnv, value)
+		return false, false, invalid("%s is %q, and must be on or off, or verify", replayEnv, value)
 	}
 }
 
@@ -351,7 +357,7 @@ func (r *Replayer[K]) Stats() ReplayStats {
 }
 
 // Verified returns how many replays have been compared with a new capture and found
-// to be the same: see [WithVerify].
+// to be the same: see [ReplayConfig.VerifyEvery].
 func (r *Replayer[K]) Verified() int64 {
 	if r == nil {
 		return 0

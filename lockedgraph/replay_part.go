@@ -66,7 +66,7 @@ func (r *Replayer[K]) runPart(ctx context.Context, s *Stream, key K, part int) e
 	case g.exec == nil:
 		return r.capture(ctx, s, key, part, g)
 	}
-	if g.unverified++; g.unverified == r.verify {
+	if g.unverified++; g.unverified == r.config.VerifyEvery {
 		g.unverified = 0
 		return r.capture(ctx, s, key, part, g)
 	}
@@ -86,7 +86,7 @@ func (r *Replayer[K]) runPlain(ctx context.Context, s *Stream, key K, p *Part[K]
 // If the part has a graph already, the new one is compared with it.
 func (r *Replayer[K]) capture(ctx context.Context, s *Stream, key K, part int, g *partGraph) error {
 	p := &r.parts[part]
-	a := &attempt{verifying: r.verify > 0, old: g, run: func(ctx context.Context) error { return p.Run(ctx, s, key) }}
+	a := &attempt{verifying: r.config.VerifyEvery > 0, old: g, run: func(ctx context.Context) error { return p.Run(ctx, s, key) }}
 	if p.Rollback != nil {
 		a.rollback = func() { p.Rollback(key) }
 	}

@@ -9,17 +9,7 @@ import (
 	"github.com/graphvet/graphvet/runtimeguard"
 )
 
-// WithVerify, in [ReplayConfig.Capture], has a replayer check itself. At every nth
-// replay of a graph it captures the part again, and compares the two: kernels,
-// arguments, copies and their order, those of libraries too. 0 turns that off.
-// GRAPHVET_REPLAY=verify checks every replay of every replayer.
-//
-// A difference is a violation that matches [ErrFrozen]. It goes to the device's
-// [OnViolation] handler, or else to the log, and into the replayer's statistics. The
-// step runs the new capture, so its result is right and Run does not fail. The part
-// runs normally from then on.
-func WithVerify(n int) CaptureOption { return CaptureOption{verify: &n} }
-
+// reportFrozen tells of a part that differs from its graph, and stops capturing it.
 func (r *Replayer[K]) reportFrozen(ctx context.Context, d *Device, key K, part int, old *recording, difference string) {
 	v := &runtimeguard.Violation{
 		Rule: ruleid.CaptureFrozen, Err: ErrFrozen,

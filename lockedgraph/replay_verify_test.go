@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/lockedgraph"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/lockedgraph/sim"
@@ -18,7 +19,7 @@ import (
 )
 
 func verifying(n int) lockedgraph.ReplayConfig {
-	return lockedgraph.ReplayConfig{Logger: slog.New(slog.DiscardHandler), Capture: []lockedgraph.CaptureOption{lockedgraph.WithVerify(n)}}
+	return lockedgraph.ReplayConfig{Logger: slog.New(slog.DiscardHandler), VerifyEvery: n}
 }
 
 // frozen returns the message of the one violation that verifying has found.
@@ -146,6 +147,46 @@ func TestVerifyLooksIntoALibrarysCalls(t *testing.T) {
 	}
 }
 
+// cuBLAS picks other kernels for other shapes and precisions, and some of them take large
+// structs, of which it leaves parts unset.
+func TestVerifyKnowsCuBLASInEveryShape(t *testing.T) {
+	r := newRig(t, gputest.GPU(t))
+	multiply, one := gputest.CuBLAS(t, r.drv), map[int]uint64{2: 0x3c00, 4: driver.Float32(1), 8: driver.Float64(1)}
+	var matrices [4]*lockedgraph.Buffer
+	for i := range matrices {
+		b, err := r.dev.Alloc(r.ctx, 32<<20)
+		r.ok(errors.Join(err, r.s.Fill(b, 0), r.s.Synchronize()))
+		matrices[i] = b
+	}
+	for _, size := range []int{2, 4, 8} {
+		for _, shape := range [][3]int{{16, 16, 16}, {33, 7, 65}, {2048, 1, 2048}, {2048, 8, 2048}, {64, 64, 32768}, {1024, 1024, 1024}} {
+			t.Run(fmt.Sprint(size, shape), func(t *testing.T) {
+				p := gputest.Product{
+					Size: size, M: shape[0], N: shape[1], K: shape[2], Alpha: one[size],
+					A: matrices[0].Addr(), B: matrices[1].Addr(), C: matrices[2].Addr(),
+				}
+				logger, log := replayLog()
+				step := withReplayer(r, lockedgraph.ReplayConfig{VerifyEvery: 1, Logger: logger}, replayPart{
+					Run: func(_ context.Context, s *lockedgraph.Stream, _ int) error {
+						return s.Do(func(stream uintptr) error { return multiply(stream, p) })
+					},
+				})
+				step.rig = &rig{TB: t, ctx: r.ctx, s: r.s}
+				defer step.Close()
+				for range 10 {
+					s := r.stream()
+					require.NoError(t, <-async(func() error { return errors.Join(step.Run(r.ctx, s, 0), s.Close()) }))
+				}
+				t.Logf("%d of 8 were the same to the bit\n%s", step.Verified(), log)
+				require.Empty(t, step.Stats().Fallbacks)
+				p.A = matrices[3].Addr()
+				step.steps(0)
+				step.frozen()
+			})
+		}
+	}
+}
+
 func TestVerifyChoosesItsCalls(t *testing.T) {
 	runs := func(t *testing.T, config lockedgraph.ReplayConfig) (n int) {
 		onSim(t, func(t *testing.T, r *rig) {
@@ -164,9 +205,6 @@ func TestVerifyChoosesItsCalls(t *testing.T) {
 
 	_, err := lockedgraph.NewReplayer(verifying(-1), launchingPart(lockedgraph.Kernel{}))
 	assert.ErrorIs(t, err, lockedgraph.ErrInvalidArgument)
-	onSim(t, func(t *testing.T, r *rig) {
-		assert.ErrorContains(t, errOf(r.s.WithCapture(r.ctx, launches(), lockedgraph.WithVerify(1))), "is for a replayer")
-	})
 }
 
 func TestAFrozenValueIsNeverKeptQuiet(t *testing.T) {

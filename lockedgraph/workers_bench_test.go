@@ -19,6 +19,8 @@ type worker struct {
 	stream   *lockedgraph.Stream
 	cell     *lockedgraph.Buffer
 	replayer *lockedgraph.Replayer[int]
+	raw      bare
+	rawExec  uintptr
 }
 
 func newWorkers(r *rig, n int) (workers []*worker) {
@@ -27,6 +29,11 @@ func newWorkers(r *rig, n int) (workers []*worker) {
 		w.replayer = withReplayer(r, lockedgraph.ReplayConfig{}, replayPart{
 			Run: func(_ context.Context, s *lockedgraph.Stream, _ int) error { return w.queue(s, 1) },
 		}).Replayer
+		var err error
+		w.raw = newBare(r)
+		w.rawExec, err = w.raw.capture()
+		r.ok(err)
+		r.Cleanup(func() { r.ok(r.drv.GraphExecDestroy(w.rawExec)) })
 		workers = append(workers, w)
 	}
 	return workers
@@ -35,6 +42,18 @@ func newWorkers(r *rig, n int) (workers []*worker) {
 func (w *worker) queue(s *lockedgraph.Stream, v uint32) error {
 	k := w.add(w.cell, v)
 	return repeat(benchKernels, func(int) error { return s.Launch(k) })
+}
+
+// recapture is what the cache does for a step, through the driver alone and with no lock.
+func (w *worker) recapture(v uint32) error {
+	w.raw.kernel.Args[1] = uint64(v)
+	return w.stream.Do(func(stream uintptr) error {
+		graph, err := w.raw.record(w.raw.launchAll)
+		if err != nil {
+			return err
+		}
+		return errors.Join(w.drv.GraphExecUpdate(w.rawExec, graph), w.drv.GraphLaunch(w.rawExec, stream), w.drv.GraphDestroy(graph))
+	})
 }
 
 // BenchmarkWorkers has each worker queue a step and wait for it, again and again. For
@@ -57,6 +76,7 @@ func BenchmarkWorkers(b *testing.B) {
 				{"cache", func(w *worker, v uint32) error {
 					return r.cache.Run(r.ctx, w.stream, lockedgraph.CacheAlways, func(*lockedgraph.Capture) error { return w.queue(w.stream, v) })
 				}},
+				{"bare-cache", (*worker).recapture},
 			}
 			var rivals []rival
 			host := make([][][]time.Duration, len(ways))

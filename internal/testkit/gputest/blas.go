@@ -11,13 +11,24 @@ import (
 // library's call, which needs the context to be current. Calls must take turns.
 type Gemm func(stream uintptr, n int, alpha float32, a, b, c uintptr) error
 
+// Product is C = Alpha*A*B, where A is M by K and B is K by N, in column-major order.
+type Product struct {
+	Size    int // of a float: 2, 4 or 8 bytes
+	M, N, K int
+	Alpha   uint64 // the bits of such a float
+	A, B, C uintptr
+}
+
 // BLAS returns cuBLAS's Gemm on a GPU, and a stand-in on the simulator. It waits for
 // the device, so no capture may be open.
 func BLAS(tb testing.TB, d driver.Driver) Gemm {
 	tb.Helper()
 	s, simulated := d.(*sim.Driver)
 	if !simulated {
-		return cuBLAS(tb, d)
+		multiply := CuBLAS(tb, d)
+		return func(stream uintptr, n int, alpha float32, a, b, c uintptr) error {
+			return multiply(stream, Product{Size: 4, M: n, N: n, K: n, Alpha: driver.Float32(alpha), A: a, B: b, C: c})
+		}
 	}
 	s.RegisterKernel("gemm", func(l *sim.Launch) {
 		n := int(l.Args[0])

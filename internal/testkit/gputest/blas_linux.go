@@ -13,24 +13,29 @@ import (
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
 
-func cuBLAS(tb testing.TB, d driver.Driver) Gemm {
+// CuBLAS makes a cuBLAS handle on a GPU, and returns its matrix product. It waits for
+// the device, so no capture may be open.
+func CuBLAS(tb testing.TB, d driver.Driver) func(stream uintptr, p Product) error {
 	tb.Helper()
 	lib, err := purego.Dlopen("libcublas.so.13", purego.RTLD_NOW)
 	if err != nil {
 		lib, err = purego.Dlopen("libcublas.so.12", purego.RTLD_NOW)
 	}
 	need(tb, "cuBLAS", err)
+	type gemm = func(handle uintptr, transA, transB, m, n, k int, alpha *uint64, a uintptr, lda int, b uintptr, ldb int, beta *uint64, c uintptr, ldc int) int32
 	var (
 		create    func(handle *uintptr) int32
 		destroy   func(handle uintptr) int32
 		setStream func(handle, stream uintptr) int32
-		sgemm     func(handle uintptr, transA, transB, m, n, k int, alpha *float32, a uintptr, lda int, b uintptr, ldb int, beta *float32, c uintptr, ldc int) int32
+		gemms     [9]gemm // by the size of an element
 		handle    uintptr
 	)
 	purego.RegisterLibFunc(&create, lib, "cublasCreate_v2")
 	purego.RegisterLibFunc(&destroy, lib, "cublasDestroy_v2")
 	purego.RegisterLibFunc(&setStream, lib, "cublasSetStream_v2")
-	purego.RegisterLibFunc(&sgemm, lib, "cublasSgemm_v2")
+	for size, name := range map[int]string{2: "cublasHgemm", 4: "cublasSgemm_v2", 8: "cublasDgemm_v2"} {
+		purego.RegisterLibFunc(&gemms[size], lib, name)
+	}
 	inContext := func(call func() int32) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
@@ -41,10 +46,10 @@ func cuBLAS(tb testing.TB, d driver.Driver) Gemm {
 	}
 	inContext(func() int32 { return create(&handle) })
 	tb.Cleanup(func() { inContext(func() int32 { return destroy(handle) }) })
-	return func(stream uintptr, n int, alpha float32, a, b, c uintptr) error {
+	return func(stream uintptr, p Product) error {
 		status := setStream(handle, stream)
 		if status == 0 {
-			status = sgemm(handle, 0, 0, n, n, n, &alpha, a, n, b, n, new(float32), c, n)
+			status = gemms[p.Size](handle, 0, 0, p.M, p.N, p.K, &p.Alpha, p.A, p.M, p.B, p.K, new(uint64), p.C, p.M)
 		}
 		if status != 0 {
 			return fmt.Errorf("cuBLAS status %d", status)

@@ -8,7 +8,8 @@ import (
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
 
-func cuBLAS(tb testing.TB, _ driver.Driver) Gemm {
+// CuBLAS skips the test.
+func CuBLAS(tb testing.TB, _ driver.Driver) func(stream uintptr, p Product) error {
 	tb.Skip("the tests load cuBLAS only on Linux")
 	return nil
 }

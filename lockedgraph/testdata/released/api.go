@@ -444,13 +444,9 @@ var (
 	}(lockedgraph.Part[int]{})
 	_ func(lockedgraph.Memory) lockedgraph.Arg = lockedgraph.Ptr
 	_                                          = lockedgraph.Relaxed
-	_                                          = struct {
-		Name     string
-		MaxKeys  int
-		Disabled bool
-		Logger   *slog.Logger
-		Capture  []lockedgraph.CaptureOption
-	}(lockedgraph.ReplayConfig{})
+	_                                          = lockedgraph.ReplayConfig{ // by its keys, since it has gained a field
+		Name: "", MaxKeys: int(0), Disabled: false, Logger: new(slog.Logger), Capture: []lockedgraph.CaptureOption{},
+	}
 	_ = struct {
 		Plain     int64
 		Captures  int64
