@@ -3,6 +3,7 @@ package lockedgraph
 import (
 	"context"
 	"io"
+	"sync"
 	"sync/atomic"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
@@ -172,7 +173,8 @@ func (g *Graph) instantiate(flags driver.InstantiateFlags, cached bool) (*Exec, 
 		x.source = g
 	}
 	x.ready.Add(1)
-	defer x.ready.Done()
+	ready := sync.OnceFunc(x.ready.Done)
+	defer ready()
 	var err error
 	x.guarded, err = g.guarded.Instantiate(context.Background(), func(raw uintptr) (exec uintptr, err error) {
 		if err := g.scan(raw); err != nil {
@@ -184,6 +186,7 @@ func (g *Graph) instantiate(flags driver.InstantiateFlags, cached bool) (*Exec, 
 		x.adopt(g)
 		return x.key.raw, nil
 	})
+	ready() // before add, which may wait for a lock that a borrower holds
 	if err == nil {
 		err = d.add(x.key, x)
 	}

@@ -151,6 +151,22 @@ type graphPool struct {
 	tended  bool
 }
 
+// GraphMemory returns how many bytes the driver holds for the allocations that graphs
+// make, as those with cuBLAS calls may. It counts all the process's graphs on the GPU.
+// Closing an executable gives its share back, once its last launch has ended.
+func (d *Device) GraphMemory() (bytes int64, err error) {
+	if err := d.enter(); err != nil {
+		return 0, err
+	}
+	defer d.release()
+	err = d.relaxed("cuDeviceGetGraphMemAttribute", func() error {
+		reserved, err := d.drv.DeviceGraphMemReserved()
+		bytes = int64(reserved)
+		return err
+	})
+	return bytes, err
+}
+
 // trimPause spaces out trims. Each also takes the memory of idle executables, whose
 // next launch must then map it again.
 const trimPause = 100 * time.Millisecond

@@ -71,6 +71,21 @@ func TestClosingGivesBackWhatGraphsAllocated(t *testing.T) {
 	}
 }
 
+func TestGraphMemoryIsVisibleEvenInACapture(t *testing.T) {
+	each(t, func(t *testing.T, r *rig) {
+		x := graphOwners["Exec"](r, r.withWorkspace(workspace, r.cell(), 1))
+		r.ok(errOf(r.s.CaptureGraph(r.ctx, func(*lockedgraph.Capture) error {
+			bytes, err := r.dev.GraphMemory()
+			assert.GreaterOrEqual(t, bytes, int64(workspace))
+			return errors.Join(err, r.s.Launch(r.spin(0)))
+		}, lockedgraph.WithMode(lockedgraph.Global))))
+		r.ok(errors.Join(x.Close(), r.dev.Synchronize(r.ctx)))
+		bytes, err := r.dev.GraphMemory()
+		r.ok(err)
+		assert.Zero(t, bytes)
+	})
+}
+
 func TestCacheKeepsGraphMemoryWithinItsBudget(t *testing.T) {
 	const budget = 2*workspace + workspace/2
 	eachCache(t, lockedgraph.CacheConfig{Budget: budget}, func(t *testing.T, r *cacheRig) {
