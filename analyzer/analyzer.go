@@ -25,7 +25,7 @@ configuration. Each message ends in the id of its rule; silence one finding with
 
 // Analyzer reports unsafe use of CUDA graphs and stream capture. A diagnostic's
 // Category is the id of its rule. The flags enable and disable each take a
-// comma-separated list of ids.
+// comma-separated list of ids, and the flag possible adds the faults that are not certain.
 var Analyzer = &analysis.Analyzer{
 	Name:             "graphvet",
 	Doc:              doc,
@@ -35,11 +35,15 @@ var Analyzer = &analysis.Analyzer{
 	FactTypes:        []analysis.Fact{new(units)},
 }
 
-var selection ruleid.Selection
+var (
+	selection ruleid.Selection
+	possible  bool
+)
 
 func init() {
 	Analyzer.Flags.Func("enable", "report only these rules (comma-separated `ids`)", selection.Enable)
 	Analyzer.Flags.Func("disable", "do not report these rules (comma-separated `ids`)", selection.Disable)
+	Analyzer.Flags.BoolVar(&possible, "possible", false, "also report the faults that depend on the program's state at run time")
 }
 
 // units is a package's own unit, then those that it needs. They are repeated

@@ -30,7 +30,7 @@ func report(pass *analysis.Pass, result checker.Result) {
 		r.files[pass.Fset.Position(file.Package).Filename] = file
 	}
 	for _, f := range result.Findings {
-		if selection.On(f.Rule) {
+		if selection.On(f.Rule) && (possible || !f.Possible) {
 			r.finding(f)
 		}
 	}

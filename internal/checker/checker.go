@@ -5,16 +5,12 @@ package checker
 
 import (
 	"fmt"
-	"maps"
 	"runtime/debug"
-	"slices"
-	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/finding"
-	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/checker/ir"
-	"github.com/graphvet/graphvet/internal/checker/link"
 	"github.com/graphvet/graphvet/internal/checker/lower"
+	"github.com/graphvet/graphvet/internal/checker/models"
 	"github.com/graphvet/graphvet/internal/checker/rules"
 )
 
@@ -29,7 +25,7 @@ type Source = lower.Source
 // Unit is a lowered package. It keeps nothing of its Source alive.
 type Unit struct {
 	lower.Result
-	notes *rules.Notes // if another process has checked it
+	notes *notes // if another process has checked it
 }
 
 // Gap is code that matters but could not be understood.
@@ -62,10 +58,7 @@ type Capture struct {
 }
 
 // Unfollowed is a call inside a capture whose callee is not known.
-type Unfollowed struct {
-	Pos    finding.Position
-	Reason string // stands alone
-}
+type Unfollowed = rules.Unfollowed
 
 // Options say what a Program is to work out besides the findings.
 type Options struct {
@@ -118,7 +111,7 @@ func contain(path string, err *error) {
 // an error if the lowering panicked. It is safe for concurrent use.
 func Lower(src Source, deps []*Unit) (u *Unit, err error) {
 	defer contain(src.Pkg.Path(), &err)
-	if lower.Modelled(src.Pkg.Path()) {
+	if models.IsModelled(src.Pkg.Path()) {
 		return nil, nil
 	}
 	var imports []*ir.Unit
@@ -135,112 +128,3 @@ func Lower(src Source, deps []*Unit) (u *Unit, err error) {
 
 // ReachesCUDA reports whether the package names a CUDA call or imports one that does.
 func (u *Unit) ReachesCUDA() bool { return u != nil && u.Unit.CUDA }
-
-// Program is a set of units, with at most one for each import path.
-type Program struct {
-	units   map[string]*Unit
-	code    *link.Program
-	interp  *interp.Interpreter
-	results map[*Unit]*rules.Result
-	cuda    bool
-	opts    Options
-}
-
-// NewProgram links units. A call through an interface is followed to the
-// implementations in any of them that can be in one executable with the caller.
-func NewProgram(units []*Unit, opts Options) *Program {
-	p := &Program{opts: opts, units: map[string]*Unit{}, results: map[*Unit]*rules.Result{}}
-	var code []*ir.Unit
-	for _, u := range units {
-		if u != nil {
-			p.units[u.Unit.Path], p.cuda, code = u, p.cuda || u.Unit.CUDA, append(code, u.Unit)
-		}
-	}
-	if p.cuda {
-		slices.SortFunc(code, func(a, b *ir.Unit) int { return strings.Compare(a.Path, b.Path) })
-		p.code = link.Link(code)
-		p.interp = interp.New(p.code)
-	}
-	return p
-}
-
-// Check finds the faults of one of the program's units. It returns an error if
-// the analysis panicked. It is not safe for concurrent use.
-func (p *Program) Check(u *Unit) (result Result, err error) {
-	defer contain(u.Unit.Path, &err)
-	found := p.run(u)
-	at := func(pos ir.Pos) finding.Position { return link.Position(u.Unit, pos) }
-	result.Findings = applyDirectives(u, found.Findings)
-	slices.SortStableFunc(result.Findings, func(a, b finding.Finding) int { return a.Pos.Compare(b.Pos) })
-	for _, b := range u.Bindings {
-		result.Bindings = append(result.Bindings, Binding{at(b.Pos), b.Name, b.Via, b.Calls})
-	}
-	for _, c := range found.Captures {
-		result.Captures = append(result.Captures, Capture{Pos: c.Pos, Function: strings.TrimPrefix(c.Function, ir.LiteralIn), Mode: c.ModeName(), Pinned: c.Pinned})
-	}
-	slices.SortStableFunc(result.Captures, func(a, b Capture) int { return a.Pos.Compare(b.Pos) })
-	for _, g := range u.Gaps {
-		result.Gaps = append(result.Gaps, Gap{Pos: at(g.Pos), Reason: g.Text})
-	}
-	if named := u.NamedBegin; named != nil && !p.reachesBegin(u) {
-		result.Gaps = append(result.Gaps, Gap{at(named.Pos), fmt.Sprintf(
-			"%s is named here, but no call of it was recognised, so no capture is checked: put //graphvet:cuda on the functions that call CUDA", named.Text), true})
-	}
-	return result, nil
-}
-
-// reachesBegin reports whether u binds the call that begins a capture, or any unit makes it.
-func (p *Program) reachesBegin(u *Unit) bool {
-	if len(p.run(u).Captures) > 0 || slices.ContainsFunc(u.Bindings, func(b lower.Binding) bool {
-		return slices.ContainsFunc(b.Calls, func(name string) bool { return strings.Contains(name, "BeginCapture") })
-	}) {
-		return true
-	}
-	for _, path := range slices.Sorted(maps.Keys(p.units)) {
-		if other := p.units[path]; other.notes == nil && other.Unit.CUDA && len(p.run(other).Captures) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// run applies the rules to u, and first to its imports, whose findings it must not repeat.
-func (p *Program) run(u *Unit) *rules.Result {
-	if found := p.results[u]; found != nil {
-		return found
-	}
-	found := &rules.Result{}
-	p.results[u] = found // test variants can make the imports circular
-	if p.cuda {
-		imported := map[string]*rules.Notes{}
-		for _, dep := range p.imports(u) {
-			switch {
-			case dep.notes != nil:
-				imported[dep.Unit.Path] = dep.notes
-			case dep.Unit.CUDA:
-				imported[dep.Unit.Path] = &p.run(dep).Notes
-			default:
-				imported[dep.Unit.Path] = &rules.Notes{}
-			}
-		}
-		*found = rules.Check(p.code, p.interp, u.Unit, imported)
-	}
-	return found
-}
-
-// imports returns the units that u imports, at any depth.
-func (p *Program) imports(u *Unit) (all []*Unit) {
-	seen := map[*Unit]bool{u: true, nil: true}
-	var visit func(*Unit)
-	visit = func(from *Unit) {
-		for _, path := range from.Unit.Imports {
-			if dep := p.units[path]; !seen[dep] {
-				seen[dep] = true
-				visit(dep)
-				all = append(all, dep)
-			}
-		}
-	}
-	visit(u)
-	return all
-}

@@ -1,5 +1,7 @@
 package cudaapi
 
+import "strings"
+
 // cuBLAS spells the type of a routine's numbers in its name, and hipBLAS does as it does.
 const (
 	blas        = "cublas hipblas"
@@ -72,3 +74,19 @@ var libraryRows = []row{
 
 // hazards are those of the calls that were measured to differ from others with their operation.
 var hazards = map[string]Hazard{}
+
+// Closed describes a function of a kernel library whose source is not at hand,
+// and whose argument number at is a stream. It is taken to queue work there.
+func Closed(name string, at int) Call {
+	return Call{Name: name, Op: Submit, Roles: strings.Repeat(string(Other), at) + string(Stream)}
+}
+
+// IsOfCUDA reports whether a C function is named as those of CUDA and its libraries are, whether or not the table has it.
+func IsOfCUDA(name string) bool {
+	for _, prefix := range [...]string{"cuda", "cublas", "cudnn", "cufft", "curand", "cu", "hip", "nccl"} {
+		if rest, ok := strings.CutPrefix(name, prefix); ok && rest != "" && rest[0] >= 'A' && rest[0] <= 'Z' {
+			return true
+		}
+	}
+	return false
+}

@@ -5,6 +5,7 @@ package finding
 import (
 	"cmp"
 	"fmt"
+	"slices"
 )
 
 // Position is a place in a source file. Line and Column count from 1; Column
@@ -61,6 +62,18 @@ type Route []Place
 func (f Finding) At(p Place) Finding {
 	f.Package, f.Function, f.Pos = p.Package, p.Function, p.Pos
 	return f
+}
+
+// Outranks reports whether f takes the place of another finding of its rule at its position.
+func (f Finding) Outranks(other Finding) bool { return other.Possible && !f.Possible }
+
+// Absorb adds the routes of another finding of f's rule at its position.
+func (f *Finding) Absorb(other Finding) {
+	for _, route := range other.Routes {
+		if !slices.ContainsFunc(f.Routes, func(old Route) bool { return old[0] == route[0] }) {
+			f.Routes = append(slices.Clip(f.Routes), route)
+		}
+	}
 }
 
 // Rules returns the ids under which the finding can be silenced.

@@ -2,19 +2,20 @@ package interp
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
+	"github.com/graphvet/graphvet/internal/checker/models"
+	"github.com/graphvet/graphvet/internal/checker/reach"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
-
-// smallCost is the cost up to which a function with no effects is run for its results.
-const smallCost = 40
 
 func (r *run) callStatement(n *ir.Node, st *state) []*state {
 	var out []*state
 	open := len(st.open)
+	st.failed = false
 	for _, end := range r.invoke(st, n, r.eval(st, n.Kids[0]), r.evalAll(st, n.Kids[1].Kids)) {
 		if len(end.open) > open {
 			r.statusKept = len(n.Kids[2].Kids) > 0 || n.Int&ir.OutsideWorld != 0
@@ -61,7 +62,7 @@ func (r *run) invoke(st *state, n *ir.Node, callee *Value, args []*Value) []*sta
 	switch callee.kind {
 	case proc:
 		if call, ok := cudaapi.Lookup(callee.s); !ok {
-			return r.opaque(st, n, callee, args)
+			return r.callUnknown(st, n, callee, args)
 		} else if len(args) == 0 && call.Roles != "" {
 			return returns(st, callee) // a lazy lookup
 		} else {
@@ -76,12 +77,13 @@ func (r *run) invoke(st *state, n *ir.Node, callee *Value, args []*Value) []*sta
 			if !alt.isZero() {
 				path := st.clone()
 				path.facts = path.facts.put(callee.id, alt)
+				r.addChoice(path, n)
 				out = append(out, r.invoke(path, n, alt, args)...)
 			}
 		}
 		return r.merge(out)
 	}
-	return append(out, r.opaque(st, n, callee, args)...)
+	return append(out, r.callUnknown(st, n, callee, args)...)
 }
 
 // mayPanic reports whether the call is of a callback, in a capture. Its author
@@ -99,7 +101,7 @@ func (r *run) spread(st *state, n *ir.Node, args []*Value) []*Value {
 	if n.Int&ir.Variadic == 0 || len(args) == 0 {
 		return args
 	}
-	rest, _ := r.elements(st, args[len(args)-1], 32)
+	rest, _ := r.elements(st, args[len(args)-1], limits.Arguments)
 	return slices.Concat(args[:len(args)-1], rest)
 }
 
@@ -109,101 +111,54 @@ func (r *run) callFunction(st *state, n *ir.Node, callee *Value, args []*Value) 
 	}
 	fn := r.prog.Func(callee.s)
 	if fn == nil {
-		if out, ok := r.library(st, n, callee.s, args); ok {
+		if out, ok := r.library(st, n, models.Of(callee.s), args); ok {
 			return out
 		}
-		return r.opaque(st, n, callee, args)
 	}
-	if r.active[fn] > 0 && (r.active[fn] > 2 || !r.givenWork(st, args[min(fn.Captured, len(args)):])) {
-		return r.opaque(st, n, callee, args)
-	}
-	effects, cost := r.prog.Effects(fn), r.prog.Cost(fn)
-	switch {
-	case effects.Has(link.Dynamic|link.Spawns|link.Signals) && r.givenWork(st, args):
-	case cost <= smallCost:
-	case !r.wants(st, effects):
-		return r.opaque(st, n, callee, args)
-	case cost > link.InlineLimit && fn.Captured == 0 && !r.affords(st, fn):
-		if r.summarisingNow[fn] || r.canSkip(st, effects, args) {
-			return r.opaque(st, n, callee, args)
-		}
-		if s := r.summary(fn); s != nil {
-			return r.apply(st, n, s, args)
+	if fn == nil || n.Int&ir.RawVariadic != 0 {
+		if out, ok := r.closedLibrary(st, n, callee, args); ok {
+			return out
 		}
 	}
-	return r.enter(st, n, fn, args)
-}
-
-// wants reports whether a function with the effects could change a verdict now.
-func (r *run) wants(st *state, effects link.Effects) bool {
-	return effects.Has(link.CUDA|link.Lends) ||
-		effects.Has(link.Pins) && r.prog.Effects(r.root).Has(link.Begins) ||
-		effects.Has(link.Panics) && len(st.open) > 0 ||
-		effects.Has(link.Locks|link.Signals|link.Spawns) && r.concurrent
-}
-
-// allowance is the cost of the large functions that one run may still enter.
-const allowance = 5 * link.InlineLimit
-
-// affords reports whether a large function that calls no other is run in place
-// all the same, which loses nothing, because a verdict may hang on it.
-func (r *run) affords(st *state, fn *link.Func) bool {
-	cost := r.prog.Cost(fn)
-	effects := r.prog.Effects(fn)
-	atStake := r.concurrent || len(st.open) > 0 || effects.Has(link.Begins)
-	if !atStake || !effects.Has(link.CUDA|link.Pins) || effects.Has(link.Deep) || r.summarising || r.spent+cost > allowance {
-		return false
+	if fn != nil && r.follows(st, n, fn, args) {
+		return r.enter(st, n, fn, args)
 	}
-	r.spent += cost
-	return true
-}
-
-// canSkip reports whether the calls of a large function have nothing to collide
-// with, now or later. If it holds a fault of its own, it is a root of its own.
-func (r *run) canSkip(st *state, effects link.Effects, args []*Value) bool {
-	if effects.Has(link.Destroys) && slices.ContainsFunc(args, func(v *Value) bool { return unwrap(v).kind == handle }) {
-		return false
+	if fn != nil {
+		r.skipped(st, n, fn)
 	}
-	needed := link.Begins | link.Ends | link.Lends
-	if r.prog.Effects(r.root).Has(link.Contested) {
-		needed |= link.Overlaps
+	if fn != nil && r.mayMeetCapture(st) {
+		r.noteUnfollowed(st, n, []*link.Func{fn}, args, false)
+	} else if len(st.open) > 0 {
+		r.noteUnfollowed(st, n, nil, args, false) // as slices.SortFunc calls what it is given
 	}
-	if r.prog.Effects(r.root).Has(link.Begins) {
-		needed |= link.Creates | link.Pins
+	return r.opaque(st, n, callee, args)
+}
+
+// callUnknown calls a function value that the run has not seen made. If it is in
+// a capture and only one function can flow there, that is the one.
+func (r *run) callUnknown(st *state, n *ir.Node, callee *Value, args []*Value) []*state {
+	if out, ok := r.closedLibrary(st, n, callee, args); ok {
+		return out
 	}
-	return !effects.Has(needed) &&
-		!r.summarising && !r.concurrent && len(st.open) == 0 && st.history == nil
-}
-
-// givenWork reports whether an argument is a function that makes CUDA calls, or holds one.
-func (r *run) givenWork(st *state, args []*Value) bool {
-	return r.carries(st, args, link.CUDA|link.Lends)
-}
-
-func (r *run) carries(st *state, values []*Value, effects link.Effects) bool {
-	return r.findWork(st, values, 0, func(fn *Value) bool { return r.prog.EffectsOf(fn.s).Has(effects) })
-}
-
-// findWork reports whether the values hold a function, not too deep, that match accepts.
-func (r *run) findWork(st *state, values []*Value, depth int, match func(fn *Value) bool) bool {
-	return depth < 4 && slices.ContainsFunc(values, func(v *Value) bool {
-		switch v = v.identity(); v.kind {
-		case closure:
-			return match(v) || r.findWork(st, v.list, depth+1, match)
-		case aggregate:
-			return r.findWork(st, v.list, depth+1, match)
-		case object:
-			if c := st.heap.get(v.id); c != nil && r.findWork(st, []*Value{c.val}, depth+1, match) {
-				return true
+	if r.mayMeetCapture(st) && !callee.isScalar() {
+		targets := &reach.Targets{Open: true}
+		if callee.kind != param && n.Op == ir.Call && n.Kids[0].Op != ir.FuncRef {
+			targets = r.reach.Targets(r.frame.Func, n)
+		}
+		if len(targets.Funcs) == 1 && !targets.Open {
+			fn := targets.Funcs[0]
+			bound := make([]*Value, fn.Captured+len(fn.Params)-len(args))
+			for i := range bound {
+				bound[i] = r.intern(valueKey{kind: symbol, a: callee, n: int64(i)}, stateful|vague)
 			}
-			// A short slice of steps or a job counts; a large struct with a hook in it does not.
-			return len(v.parts) <= maxAlternatives && slices.ContainsFunc(v.parts, func(p *Value) bool {
-				c := st.heap.get(p.id)
-				return c != nil && r.findWork(st, []*Value{c.val}, depth+2, match)
-			})
+			return r.callFunction(st, n, r.closure(fn.Name, bound...), slices.Concat(bound, args))
 		}
-		return false
-	})
+		r.noteUnfollowed(st, n, targets.Funcs, args, targets.Open && n.Int&ir.Callback != 0)
+	}
+	if st.context == nil && n.Int&ir.Callback != 0 {
+		st.context = &Context{Unsure: true}
+	}
+	return r.opaque(st, n, callee, args)
 }
 
 // opaque stands in for a call that is not followed.
@@ -219,38 +174,43 @@ func (r *run) opaque(st *state, n *ir.Node, callee *Value, args []*Value) []*sta
 	if callee.kind == method {
 		args = append([]*Value{callee.a}, args...)
 	}
-	if callee.kind == closure && r.prog.EffectsOf(callee.s).Has(link.Ends) || r.carries(st, args, link.Ends) {
+	if given := r.carries(st, args, effect.Ends); given || callee.kind == closure && r.prog.EffectsOf(callee.s).Has(effect.Ends) {
 		r.loseTrack(st)
+		for _, o := range st.open {
+			o.EndHandedOn = o.EndHandedOn || given
+		}
 	}
-	r.collectHandlers(st, n, callee, args)
+	model := models.Of(callee.s)
+	r.collectHandlers(st, n, model.Op, args)
 	for _, v := range r.spread(st, n, args) {
 		r.havoc(st, v, 0)
-		if n.Int&ir.OutsideWorld == 0 || strings.Contains(callee.s, "sync") || strings.Contains(callee.s, "container/") {
+		if n.Int&ir.OutsideWorld == 0 || model.Op == models.Keeps {
 			r.kept = append(r.kept, v)
 			r.forgetMarks(st, v)
 		}
 	}
 	results := make([]*Value, len(n.Kids[2].Kids))
 	for i := range results {
-		results[i] = r.unknownResult(n, i)
-		if strings.Contains(callee.s, "time.") {
+		if results[i] = r.unknownResult(n, i); model.Op == models.NewObject {
 			results[i] = r.fresh(n, -1-i, stateful)
 		}
 	}
 	if len(results) > 0 {
-		results[len(results)-1] = r.verdict(n, callee, args, results[len(results)-1])
+		results[len(results)-1] = r.lastResult(st, n, callee, args, results[len(results)-1])
 	}
 	return returns(st, results...)
 }
 
-// verdict is the last result of an opaque call.
-func (r *run) verdict(n *ir.Node, callee *Value, args []*Value, unknown *Value) *Value {
+// lastResult is that of an opaque call, which is often the one that is tested.
+func (r *run) lastResult(st *state, n *ir.Node, callee *Value, args []*Value, unknown *Value) *Value {
 	all, tr := r.tuple(args)
 	switch {
 	case n.Int&ir.YieldsError != 0 && len(n.Kids[2].Kids) == 1 && slices.Contains(args, r.failure()):
 		return r.failure()
+	case len(st.open) > 0 && n.Op == ir.Call && callee.kind != param && r.reach.AsksStatus(r.reach.Targets(r.frame.Func, n).Funcs):
+		return r.intern(valueKey{kind: derived, s: "status", a: unknown}, unknown.traits|captureFlag)
 	case n.Int&ir.YieldsBool != 0:
-		return r.intern(valueKey{kind: derived, s: "call", a: callee, b: all}, tr|stateful)
+		return r.intern(valueKey{kind: derived, s: opCall, a: callee, b: all}, tr|stateful)
 	}
 	return unknown
 }

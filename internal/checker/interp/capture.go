@@ -3,6 +3,7 @@ package interp
 import (
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/link"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -12,7 +13,7 @@ type Open struct {
 	unpinned bool
 	unsure   bool // code that was not followed may have ended it, or its begin may have failed
 	members  []strand
-	blurred  bool // code that was summarised may have joined its forks
+	blurred  bool // its forks may have been joined in a way that was not followed
 }
 
 // strand is a stream or an event that takes part in a capture.
@@ -38,6 +39,9 @@ func (o *Open) Holds(v *Value) bool { return o.find(v) >= 0 }
 
 // Unsure reports whether the capture may in fact be over.
 func (o *Open) Unsure() bool { return o.unsure }
+
+// Blurred reports whether streams may have joined the capture in a way that was not followed.
+func (o *Open) Blurred() bool { return o.blurred }
 
 func (o *Open) unjoined() (forks []*Event) {
 	for _, m := range o.members {
@@ -100,7 +104,10 @@ func (r *run) newCapture(st *state, e *Event, key, mode *Value) *Capture {
 	key = r.intern(valueKey{kind: name, a: key, b: e.Stream, n: int64(number)}, 0)
 	c := r.captures[key]
 	if c == nil {
-		c = &Capture{Begin: e, Mode: number, mode: mode, Pinned: true}
+		c = &Capture{Begin: e, Mode: number, Pinned: true, Followed: map[*link.Func]bool{}, read: map[*Value]bool{}}
+		if e.Stream != nil {
+			e.Stream.stream = true
+		}
 		if e.Stream != nil && e.Stream.about != nil {
 			c.Blocking = e.Stream.about.blocking
 		}
@@ -123,10 +130,6 @@ func (r *run) begin(st *state, e *Event, mode *Value) []*state {
 		return r.status(st, n, r.failure())
 	}
 	if old := e.In(); old != nil {
-		if !old.unsure && e.Doubts(old.Begin.Seq, 0)&Guards == 0 {
-			leak := r.leak(old.Capture, r.frame)
-			leak.Again = append(leak.Again, e.Site)
-		}
 		st.close(old.Capture)
 	}
 	refused := st.clone()
@@ -149,16 +152,16 @@ func (r *run) end(st *state, e *Event, graph *Value) {
 		}
 		return
 	}
-	e.Capture, e.Unpinned = o.Capture, o.unpinned
+	e.Capture, e.Unpinned = o.Capture, o.unpinned || e.Executor != o.Begin.Executor
 	for _, fork := range o.unjoined() {
-		if e.Doubts(o.Begin.Seq, 0)&OnFailure == 0 && !e.failing {
+		if e.DependsOn(o.Begin.Seq, 0)&OnFailure == 0 && !e.Failing {
 			e.Unjoined = append(e.Unjoined, fork)
 		}
 	}
 	if !r.unwinding.inPanic() {
 		o.Ends = append(o.Ends, e)
 	}
-	o.graphs, r.origins[graph] = append(o.graphs, graph), o.Capture
+	o.Graphs, r.origins[graph] = append(o.Graphs, graph), o.Capture
 	st.close(o.Capture)
 	st.closed = append(slices.Clip(st.closed), o.Capture)
 	if !o.unsure {
@@ -171,6 +174,7 @@ func (r *run) end(st *state, e *Event, graph *Value) {
 func (r *run) endUnmatched(st *state, e *Event) {
 	for _, o := range slices.Backward(st.open) {
 		if a, b := o.members[0].value, e.Stream; b == nil || a.kind != handle || b.kind != handle {
+			o.LikelyEnds = append(o.LikelyEnds, e)
 			st.close(o.Capture)
 			return
 		}
@@ -190,6 +194,9 @@ func (r *run) captureStatus(st *state, e *Event) *Value {
 // trackForks follows the events and streams that take part in the goroutine's captures.
 func (r *run) trackForks(st *state, e *Event) {
 	op := e.Call.Op
+	if op == cudaapi.SetDependencies {
+		st.change(func(o *Open) { o.blurred = o.blurred || o.Holds(e.Stream) })
+	}
 	if op == cudaapi.EventRecord && e.Event != nil {
 		recorded := e
 		if len(st.open) > 0 && (e.In() != nil || e.Stream == nil || e.Stream.traits&vague != 0) {
@@ -197,17 +204,19 @@ func (r *run) trackForks(st *state, e *Event) {
 		}
 		st.marks = st.marks.put(r.name("recorded", e.Event, nil).id, recorded)
 	}
-	if op == cudaapi.WaitEvent && e.In() != nil && e.Event != nil && !e.In().Holds(e.Event) && !e.In().blurred {
+	if op == cudaapi.WaitEvent && e.In() != nil && e.Event != nil && !e.External && !e.In().Holds(e.Event) && !e.In().blurred {
 		e.Outside = st.marks.get(r.name("recorded", e.Event, nil).id)
 	}
-	if !op.Recorded() || len(st.open) == 0 {
+	if in := e.In(); !op.Recorded() || len(st.open) == 0 || op == cudaapi.Submit && (in == nil || len(in.members) == 1) {
 		return
 	}
 	st.change(func(o *Open) {
 		o.members = slices.Clone(o.members)
 		stream, event := o.find(e.Stream), o.find(e.Event)
 		switch {
-		case op == cudaapi.EventRecord && event >= 0 && stream < 0:
+		case e.External && (op == cudaapi.WaitEvent || event < 0):
+			// It is a node like any other, and ties no streams together.
+		case op == cudaapi.EventRecord && event >= 0 && (stream < 0 || e.External):
 			o.members = slices.Delete(o.members, event, event+1)
 		case op == cudaapi.EventRecord && event >= 0:
 			o.members[event].after = o.members[stream].after

@@ -3,8 +3,9 @@ package interp
 import (
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
-	"github.com/graphvet/graphvet/internal/checker/link"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // message is one value that is sent on a channel.
@@ -43,14 +44,14 @@ func (r *run) asLock(st *state, n *ir.Node, ch *Value) bool {
 			r.lockLike[ch] = first
 		}
 	}
-	takes, ok := r.before.lockLike[ch]
+	takes, ok := r.previous.lockLike[ch]
 	switch {
 	case !ok:
 		return false
 	case n.Op != takes:
 		r.unlock(st, n, ch)
 	default:
-		r.lock(st, n, ch, capacity > 1 && (takes != ir.Receive || !holdsDistinctObjects(r.before.sent[ch])))
+		r.lock(st, n, ch, capacity > 1 && (takes != ir.Receive || !holdsDistinctObjects(r.previous.sent[ch])))
 	}
 	return true
 }
@@ -71,7 +72,11 @@ func holdsDistinctObjects(sent []*message) bool {
 }
 
 func (r *run) send(st *state, n *ir.Node, ch, v *Value) {
-	r.kept, r.coordinates = append(r.kept, v), true
+	if r.isReplyChannel(st, ch) {
+		r.write(st, r.field(ch, replyKey, 0), v)
+		return
+	}
+	r.kept = append(r.kept, v)
 	r.noteShared(st, n, v)
 	key := r.key(n, "message")
 	if st.task != nil { // every worker that could have taken the task sends the same message
@@ -93,7 +98,7 @@ func (r *run) send(st *state, n *ir.Node, ch, v *Value) {
 		return
 	}
 	like := r.intern(valueKey{kind: name, s: r.workIn(st, v), a: ch, node: n}, 0)
-	if r.taken[like]++; r.taken[like] > maxAlike {
+	if r.taken[like]++; r.taken[like] > limits.AlikeMessages {
 		r.closes[ch] = true // so that its last receive waits for all
 		return
 	}
@@ -101,13 +106,10 @@ func (r *run) send(st *state, n *ir.Node, ch, v *Value) {
 	r.sent[ch] = append(r.sent[ch], m)
 }
 
-// maxAlike is how many messages from one statement, with the same work in them, are delivered.
-const maxAlike = 3
-
 // workIn names the functions that a message carries, if they make CUDA calls.
 func (r *run) workIn(st *state, v *Value) (names string) {
 	r.findWork(st, []*Value{v}, 0, func(fn *Value) bool {
-		if r.prog.EffectsOf(fn.s).Has(link.CUDA) {
+		if r.prog.EffectsOf(fn.s).Has(effect.CUDA) {
 			names += fn.s
 		}
 		return false
@@ -119,9 +121,13 @@ func (r *run) workIn(st *state, v *Value) (names string) {
 func (r *run) receive(st *state, n *ir.Node, ch *Value) (item, open *Value) {
 	r.noteWaited()
 	item, open = r.fresh(n, 0, stateful), r.fresh(n, 1, 0)
+	if r.isReplyChannel(st, ch) {
+		return r.load(st, r.field(ch, replyKey, 0)), open
+	}
+	r.noteWorker(st, ch)
 	sent := r.sent[ch]
-	if len(r.before.sent[ch]) > len(sent) {
-		sent = r.before.sent[ch]
+	if len(r.previous.sent[ch]) > len(sent) {
+		sent = r.previous.sent[ch]
 	}
 	drawn := len(slices.DeleteFunc(slices.Clone(st.locks), func(l Lock) bool { return l.addr != ch }))
 	if r.asLock(st, n, ch) {
@@ -156,7 +162,7 @@ func (r *run) receive(st *state, n *ir.Node, ch *Value) (item, open *Value) {
 	if r.cursor != nil {
 		open = r.int(1)
 	}
-	if (r.cursor == nil || next == len(sent)-1 && next >= maxAlike-1) && (r.closes[ch] || r.before.closes[ch]) {
+	if (r.cursor == nil || next == len(sent)-1 && next >= limits.AlikeMessages-1) && (r.closes[ch] || r.previous.closes[ch]) {
 		got.message = nil
 	}
 	r.wait(st, got)

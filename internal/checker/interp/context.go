@@ -1,71 +1,115 @@
 package interp
 
-import (
-	"strings"
+import "github.com/graphvet/graphvet/internal/cudaapi"
 
-	"github.com/graphvet/graphvet/internal/checker/ir"
-)
+// Context is the CUDA context, or the device, that a goroutine has made current.
+// It belongs to the OS thread. It is never changed once a state holds it.
+type Context struct {
+	Set *Event // nil if Unsure
+	// Loose is set if the goroutine has not been pinned ever since.
+	Loose bool
+	// Unsure is set if code that was not followed may have set it, or only some paths have.
+	Unsure bool
 
-// timers makes the calls of packages time and context.
-func (r *run) timers(st *state, n *ir.Node, fn string, arg func(int) *Value) ([]*state, bool) {
-	switch fn {
-	case "time.AfterFunc":
-		timer := r.allocate(st, n, 0, r.zero)
-		r.spawn(st, n, launch{kind: Timer, callee: arg(1), done: timer})
-		return returns(st, timer), true
-	case "context.AfterFunc":
-		l := launch{kind: ContextCallback, callee: arg(1), done: r.key(n, "callback")}
-		if r.cancelsOnlyByHand(arg(0)) {
-			l.waits = arg(0)
-		}
-		r.spawn(st, n, l)
-		return returns(st, r.closure(stopFunc, l.done)), true
-	case "(*time.Timer).Stop", stopFunc:
-		if len(n.Kids[2].Kids) == 0 {
-			return returns(st), true
-		}
-		late := st.clone()
-		r.wait(st, &acquisition{token: arg(0)}) // it never ran, so nothing overlaps it
-		return append(returns(st, r.int(1)), returns(late, r.nul)...), true
-	case cancelFunc:
-		r.release(st, n, arg(0))
-		r.noteCancelled(st, arg(0))
-		return returns(st), true
-	case "context.Cause":
-		return returns(st, r.contextError(st, n, arg(0))), true
-	case "context.Background", "context.TODO":
-		return returns(st, r.intern(valueKey{kind: object, s: byHand}, 0)), true
-	case "context.WithCancel", "context.WithCancelCause", "context.WithTimeout", "context.WithDeadline":
-		key := valueKey{kind: object, a: r.frame.scope, node: n}
-		if strings.Contains(fn, "Cancel") && r.cancelsOnlyByHand(arg(0)) {
-			key.s = byHand
-		}
-		ctx := r.intern(key, 0)
-		return returns(st, ctx, r.closure(cancelFunc, ctx)), true
-	}
-	return nil, false
+	value *Value
+	below *Context // what a pop goes back to
 }
 
-// byHand marks a context that nothing but its cancel function ends.
-const byHand = "context"
-
-func (r *run) cancelsOnlyByHand(ctx *Value) bool { return ctx.kind == object && ctx.s == byHand }
-
-func (r *run) noteCancelled(st *state, ctx *Value) {
-	st.facts = st.facts.put(r.name(doneOp, ctx, nil).id, r.failure())
+// Device returns the number of the device, if it is a constant.
+func (c *Context) Device() (int64, bool) {
+	if c.value == nil || c.value.kind != name || c.value.a.kind != constant {
+		return 0, false
+	}
+	return c.value.a.n, true
 }
 
-func (r *run) contextError(st *state, n *ir.Node, ctx *Value) *Value {
-	if st.facts.get(r.name(doneOp, ctx, nil).id) != nil {
-		return r.failure()
+func (c *Context) loosened() *Context {
+	if c == nil || c.Loose {
+		return c
 	}
-	return r.fresh(n, 0, errorish)
+	loose := *c
+	loose.Loose = true
+	return &loose
 }
 
-// awaitCancel orders the path after the context's cancel, unless something else may end it first.
-func (r *run) awaitCancel(st *state, ctx *Value) {
-	r.noteCancelled(st, ctx)
-	if r.cancelsOnlyByHand(ctx) || r.thread.Parent == nil {
-		r.acquire(st, ctx)
+func joinContexts(a, b *Context) *Context {
+	switch {
+	case a == b:
+		return a
+	case a != nil && b != nil && a.value == b.value && !a.Unsure && !b.Unsure:
+		if a.Loose {
+			return b
+		}
+		return a
 	}
+	return &Context{Unsure: true}
+}
+
+func (c *Context) identity() *Value {
+	if c == nil {
+		return nil
+	}
+	return c.value
+}
+
+// device names a device, and its primary context, by its number.
+func (r *run) device(st *state, number *Value) *Value {
+	if number = r.known(st, number.identity()); number.kind <= counter {
+		number = r.int(number.n)
+	}
+	return r.name("device", number, nil)
+}
+
+// changeContext makes a call that changes the thread's context, and returns what it yields, or nil.
+func (r *run) changeContext(st *state, e *Event, operand *Value) (yields *Value) {
+	if operand == nil {
+		operand = r.fresh(e.Site.Node, 1, stateful|vague)
+	}
+	now := &Context{Set: e, Loose: st.pins == 0, value: operand}
+	switch e.Call.Op {
+	case cudaapi.RetainContext:
+		return r.device(st, operand)
+	case cudaapi.PopContext:
+		if st.context == nil || st.context.below == nil {
+			st.context = &Context{Unsure: true}
+		} else {
+			st.context = st.context.below
+		}
+		return r.fresh(e.Site.Node, 2, stateful|vague)
+	case cudaapi.SetDevice:
+		now.value = r.device(st, operand)
+	case cudaapi.CreateContext:
+		now.value, now.below = r.newHandle(e, nil), st.context
+	case cudaapi.PushContext:
+		now.below = st.context
+	}
+	if st.context, e.Sets = now, now; e.Call.Op == cudaapi.CreateContext {
+		return now.value
+	}
+	return nil
+}
+
+// context returns the context that the call works in: its stream's, or else the thread's. It is nil if that is not known.
+func (e *Event) context() *Value {
+	if e.Stream != nil && e.Stream.about != nil && e.Stream.about.context != nil {
+		return e.Stream.about.context
+	}
+	return e.Context.identity()
+}
+
+// OtherContext reports whether the two calls work in different contexts. Nearly
+// every program has only one, so they do not unless both have chosen theirs.
+func OtherContext(a, b *Event) Answer {
+	x, y := a.context(), b.context()
+	switch {
+	case x == nil || y == nil || x == y:
+		return No
+	case x.kind == handle || y.kind == handle:
+		if x.Distinct(y) {
+			return Yes
+		}
+	case x.kind == name && y.kind == name && x.a.kind == constant && y.a.kind == constant:
+		return Yes
+	}
+	return Maybe
 }

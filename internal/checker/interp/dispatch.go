@@ -2,29 +2,33 @@ package interp
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
 )
 
 // getterPrefix starts the operation of a value that a getter returned.
 const getterPrefix = "get "
 
-// maxDispatch is how many wrappers deep a call through an interface is followed without entering a function.
-const maxDispatch = 8
-
 func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*state {
 	recv := m.a.present()
-	if r.dispatching++; r.dispatching > maxDispatch+r.frame.Depth {
+	if _, ok := entryPoint(recv); ok {
+		name, _, _ := strings.Cut(m.s, "/")
+		return r.invoke(st, n, r.closure(name, recv), args)
+	}
+	if r.dispatching++; r.dispatching > limits.Dispatch+r.frame.Depth {
 		r.dispatching--
 		return r.opaque(st, n, m, args)
 	}
 	defer func() { r.dispatching-- }()
-	if recv.kind == choice && slices.ContainsFunc(recv.list, func(alt *Value) bool { return alt.kind == box }) && r.dynamicType(st, recv) == "" {
+	dynamic, sure := r.dynamicType(st, recv)
+	if recv.kind == choice && slices.ContainsFunc(recv.list, func(alt *Value) bool { return alt.kind == box }) && dynamic == "" {
 		return r.callEach(st, n, m, recv, args)
 	}
-	dynamic := r.dynamicType(st, recv)
-	if t := r.prog.Type(dynamic); t != nil {
+	if t := r.prog.Type(dynamic); t != nil && sure {
 		return r.callOn(st, n, m, t, dynamic[0] == '*', args)
 	}
 	if out, ok := r.libraryMethod(st, n, m, dynamic, args); ok {
@@ -34,22 +38,20 @@ func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*stat
 	if len(all) == 1 && dynamic == "" {
 		return r.callOn(st, n, m, all[0], all[0].Pointer, args)
 	}
+	var followed []*ir.Type
+	if t := r.prog.Type(dynamic); t != nil {
+		followed = []*ir.Type{t}
+	} else if dynamic == "" {
+		followed = slices.DeleteFunc(slices.Clone(r.prog.Candidates(r.frame.Func.Unit, m.s, m.b.s)), func(t *ir.Type) bool {
+			return !r.prog.EffectsOf(link.MethodOf(t, m.s).Str).Has(effect.CUDA)
+		})
+	}
+	if !sure && r.mayMeetCapture(st) {
+		r.noteOtherMethods(st, n, m, followed, args)
+	}
 	var out []*state
-	for _, t := range r.prog.Candidates(r.frame.Func.Unit, m.s, m.b.s) {
-		if dynamic != "" || !r.prog.EffectsOf(link.MethodOf(t, m.s).Str).Has(link.CUDA) {
-			continue
-		}
-		path, name := st.clone(), t.Name
-		if t.Pointer {
-			name = "*" + name
-		}
-		path.facts = path.facts.put(r.name("type", recv, nil).id, r.intern(valueKey{kind: text, s: name}, 0))
-		r.addDoubt(path, OnState, nil)
-		path.doubts.depth++
-		for _, end := range r.callOn(path, n, m, t, t.Pointer, args) {
-			end.doubts = st.doubts
-			out = append(out, end)
-		}
+	for _, t := range followed {
+		out = append(out, r.callGuessing(st, n, m, t, args)...)
 	}
 	switch {
 	case len(out) > 0:
@@ -58,6 +60,95 @@ func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*stat
 		return returns(st, r.intern(valueKey{kind: derived, s: getterPrefix + m.s, a: recv}, recv.traits|stateful))
 	}
 	return r.opaque(st, n, m, args)
+}
+
+// noteOtherMethods records the implementations to which a call is not followed.
+func (r *run) noteOtherMethods(st *state, n *ir.Node, m *Value, followed []*ir.Type, args []*Value) {
+	all := r.reach.Methods(r.frame.Func, n, m.s, m.b.s)
+	others := slices.DeleteFunc(slices.Clone(all.Funcs), func(fn *link.Func) bool {
+		return slices.ContainsFunc(followed, func(t *ir.Type) bool { return t.Name == fn.Receiver })
+	})
+	r.noteUnfollowed(st, n, others, args, all.Open)
+}
+
+// callGuessing calls a method as if the interface held a t, and remembers that, so
+// that the next call on the path agrees. The guess is a condition on what the
+// method does, unless a capture has begun through this very value.
+func (r *run) callGuessing(st *state, n *ir.Node, m *Value, t *ir.Type, args []*Value) []*state {
+	recv, path, name := m.a.present(), st.clone(), t.Name
+	if t.Pointer {
+		name = "*" + name
+	}
+	path.facts = path.facts.put(r.name("type", recv, nil).id, r.intern(valueKey{kind: text, s: name}, 0))
+	if !r.holdsCapturingStream(path, n, m, t) {
+		r.addChoice(path, n)
+	}
+	out := r.callOn(path, n, m, t, t.Pointer, args)
+	for _, end := range out {
+		if end.conditions = st.conditions; len(end.open) > len(st.open) {
+			end.facts = end.facts.put(r.name("captures", recv, nil).id, r.failure())
+		}
+	}
+	return out
+}
+
+// holdsCapturingStream reports whether an open capture's stream came out of the
+// receiver. If a getter gave it, it notes that t's own field is an alias of it.
+func (r *run) holdsCapturingStream(st *state, n *ir.Node, m *Value, t *ir.Type) (holds bool) {
+	recv := m.a.present()
+	for _, o := range st.open {
+		stream := o.members[0].value
+		holds = holds || stream.comesFrom(recv)
+		key, got := strings.CutPrefix(stream.s, getterPrefix)
+		if stream.kind != derived || !got || stream.a != recv || link.MethodOf(t, key) == nil {
+			continue
+		}
+		getter := r.intern(valueKey{kind: method, s: key, a: m.a, b: m.b}, 0)
+		for _, end := range r.callOn(st.clone(), r.standIn(n), getter, t, t.Pointer, nil) {
+			if len(end.results) == 1 {
+				st.facts = st.facts.put(r.name("alias", unwrap(end.results[0]), nil).id, stream)
+			}
+		}
+	}
+	return holds
+}
+
+// hasType evaluates an ir.Is.
+func (r *run) hasType(st *state, n *ir.Node) *Value {
+	v, want, from := r.eval(st, n.Kids[0]), n.Kids[1].Str, n.Kids[2].Str
+	fits := func(t *ir.Type) bool {
+		if n.Str != "" {
+			return t.Name == strings.TrimPrefix(n.Str, "*")
+		}
+		return link.Implements(t, want)
+	}
+	dynamic, sure := r.dynamicType(st, v)
+	switch t := r.prog.Type(dynamic); {
+	case v == r.nul:
+		return r.nul
+	case strings.HasPrefix(want, ir.StdInterface), dynamic != "" && !sure && len(st.open) > 0:
+	case t != nil:
+		return r.bool(fits(t))
+	case dynamic != "" && n.Str != "":
+		return r.bool(strings.TrimPrefix(dynamic, "*") == strings.TrimPrefix(n.Str, "*"))
+	case dynamic == "" && from != "" && len(st.open) > 0:
+		key, _, _ := strings.Cut(from, " ")
+		if all := r.prog.Implementations(r.frame.Func.Unit, key, from); len(all) > 0 && !slices.ContainsFunc(all, func(t *ir.Type) bool { return !fits(t) }) {
+			return r.bool(true)
+		}
+	}
+	return r.derive(opIs, v, r.intern(valueKey{kind: text, s: n.Str + want}, 0))
+}
+
+// dynamicType returns the type in the interface value v, or "", and whether that is more than a guess.
+func (r *run) dynamicType(st *state, v *Value) (name string, sure bool) {
+	if v = v.present(); v.kind == box {
+		return v.s, true
+	}
+	if fact := st.facts.get(r.name("type", v, nil).id); fact != nil && fact.kind == text {
+		return fact.s, st.facts.get(r.name("captures", v, nil).id) != nil
+	}
+	return "", false
 }
 
 // callEach calls a method on each value that an interface may hold, and
@@ -69,7 +160,12 @@ func (r *run) callEach(st *state, n *ir.Node, m, recv *Value, args []*Value) (ou
 		if !alt.isZero() && (chosen == nil || chosen.kind == failure || chosen == alt) {
 			path := st.clone()
 			path.facts = path.facts.put(key, alt)
-			out = append(out, r.callMethod(path, n, r.intern(valueKey{kind: method, s: m.s, a: alt, b: m.b}, 0), args)...)
+			if chosen != alt {
+				r.addChoice(path, n)
+			}
+			for _, end := range r.callMethod(path, n, r.intern(valueKey{kind: method, s: m.s, a: alt, b: m.b}, 0), args) {
+				end.conditions, out = st.conditions, append(out, end)
+			}
 		}
 	}
 	return r.merge(out)
@@ -109,7 +205,7 @@ func (r *run) bindTo(st *state, n *ir.Node, self *Value) *Value {
 // isGetter reports whether the function only hands out something that its receiver holds.
 func (r *run) isGetter(name string) bool {
 	fn := r.prog.Func(name)
-	if fn == nil || fn.Results != 1 || r.prog.Effects(fn).Has(^link.Dynamic) || r.prog.Cost(fn) > smallCost {
+	if fn == nil || fn.Results != 1 || r.prog.Effects(fn).Has(^effect.Dynamic) || r.prog.Cost(fn) > limits.PlainCost {
 		return false
 	}
 	getter := true

@@ -1,11 +1,11 @@
 package interp
 
 import (
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
-	"github.com/graphvet/graphvet/internal/checker/link"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -44,7 +44,7 @@ func (r *run) eval(st *state, n *ir.Node) *Value {
 		if from := n.Kids[0]; from.Op == ir.Local {
 			return r.loadLocal(st, from.Int)
 		}
-		return r.load(st, r.eval(st, n.Kids[0]))
+		return r.read(st, r.eval(st, n.Kids[0]))
 	case ir.Global, ir.Field, ir.Member:
 		return r.selection(st, n)
 	case ir.Index:
@@ -52,13 +52,18 @@ func (r *run) eval(st *state, n *ir.Node) *Value {
 		if _, ok := cudaapi.Lookup(key.s); ok && key.kind == text && n.Int == ir.ProcTable {
 			return r.intern(valueKey{kind: proc, s: key.s}, 0)
 		}
-		return r.element(of, key)
+		addr := r.element(of, key)
+		addr.ranged = addr.ranged || n.Int == ir.Ranged
+		return addr
 	case ir.Struct:
 		return r.structValue(st, n)
 	case ir.New:
 		return r.allocate(st, n, 0, r.eval(st, n.Kids[0]))
 	case ir.Slice:
 		obj := r.newSlice(st, n, r.eval(st, n.Kids[0]))
+		if n.Int == ir.Map {
+			obj.about.mapSince = r.tick()
+		}
 		for i := 1; i+1 < len(n.Kids); i += 2 {
 			r.store(st, r.element(obj, r.eval(st, n.Kids[i])), r.eval(st, n.Kids[i+1]))
 		}
@@ -109,11 +114,33 @@ func (r *run) unknown(st *state, n *ir.Node) *Value {
 			return v
 		}
 	}
+	if v, ok := fold(n.Str, operands); ok {
+		return r.int(v)
+	}
 	rest, tr := r.tuple(operands[1:])
-	if n.Str == "os.Getenv" || n.Str == "len" || n.Str == "cap" {
+	// What was not worked out, although no caller chooses it, says as little as memory does.
+	if n.Str == "os.Getenv" || n.Str == "len" || n.Str == "cap" || tr|operands[0].traits == 0 && n.Str != "slice" {
 		tr |= stateful
 	}
 	return r.intern(valueKey{kind: derived, s: n.Str, a: operands[0], b: rest}, tr|operands[0].traits)
+}
+
+// fold does arithmetic on small constants, which cannot overflow whatever their type.
+func fold(op string, operands []*Value) (int64, bool) {
+	if len(operands) != 2 || slices.ContainsFunc(operands, func(v *Value) bool { return v.kind > zeroValue || v.n < 0 || v.n > math.MaxInt16 }) {
+		return 0, false
+	}
+	switch x, y := operands[0].n, operands[1].n; {
+	case op == "*":
+		return x * y, true
+	case op == "-" && x >= y:
+		return x - y, true
+	case op == "/" && y > 0:
+		return x / y, true
+	case op == "%" && y > 0:
+		return x % y, true
+	}
+	return 0, false
 }
 
 // errorsCall returns the result of a function of package errors, if it is known.
@@ -142,7 +169,11 @@ func (r *run) selection(st *state, n *ir.Node) *Value {
 	case ir.Global:
 		return r.intern(valueKey{kind: global, s: n.Str}, 0)
 	case ir.Field:
-		return r.field(r.eval(st, n.Kids[0]), n.Str, n.Int)
+		of := r.eval(st, n.Kids[0])
+		if (of.kind == param || of.kind == content) && st != nil && st.facts.get(of.id) == nil {
+			st.facts = st.facts.put(of.id, r.failure()) // or it would have panicked
+		}
+		return r.field(of, n.Str, n.Int)
 	}
 	return r.orSlot(r.member(r.eval(st, n.Kids[0]), r.selectorFor(n)))
 }
@@ -183,35 +214,6 @@ func (r *run) binary(st *state, op ir.Op, x, y *Value) *Value {
 	return r.int(x.n + y.n)
 }
 
-func (r *run) hasType(st *state, n *ir.Node) *Value {
-	v := r.eval(st, n.Kids[0])
-	want := r.intern(valueKey{kind: text, s: n.Str}, 0)
-	if len(n.Kids) > 1 {
-		want = r.eval(st, n.Kids[1])
-	}
-	dynamic := r.dynamicType(st, v)
-	switch t := r.prog.Type(dynamic); {
-	case v == r.nul:
-		return r.nul
-	case dynamic != "" && n.Str != "":
-		return r.bool(strings.TrimPrefix(dynamic, "*") == strings.TrimPrefix(n.Str, "*"))
-	case t != nil && !strings.HasPrefix(want.s, ir.StdInterface):
-		return r.bool(link.Implements(t, want.s))
-	}
-	return r.derive("is", v, want)
-}
-
-// dynamicType returns the type in the interface value v, or "".
-func (r *run) dynamicType(st *state, v *Value) string {
-	if v = v.present(); v.kind == box {
-		return v.s
-	}
-	if fact := st.facts.get(r.name("type", v, nil).id); fact != nil {
-		return fact.s
-	}
-	return ""
-}
-
 // localAddress returns the address of a local that lives in memory.
 func (r *run) localAddress(st *state, i int64) *Value {
 	addr := st.locals.get(int32(i) + 1)
@@ -223,7 +225,7 @@ func (r *run) localAddress(st *state, i int64) *Value {
 
 func (r *run) declare(st *state, i int64, v *Value) *Value {
 	addr := r.allocate(st, r.frame.Func.Code(), i, v)
-	st.locals = st.locals.put(int32(i)+1, addr)
+	addr.about.variable, st.locals = true, st.locals.put(int32(i)+1, addr)
 	return addr
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
+	"github.com/graphvet/graphvet/internal/checker/reach"
 )
 
 // exec runs a statement in each of the states, which it may change, and returns
@@ -28,7 +30,7 @@ func (r *run) exec(n *ir.Node, states []*state) []*state {
 	case ir.If:
 		return r.branch(n, states)
 	case ir.Loop:
-		return r.loop(n, states)
+		return r.loop(n, r.mergeOutcomes(states))
 	case ir.Select:
 		var out []*state
 		for _, arm := range n.Kids {
@@ -36,7 +38,10 @@ func (r *run) exec(n *ir.Node, states []*state) []*state {
 		}
 		return r.merge(out)
 	case ir.Jump:
-		fr.jumps = append(fr.jumps, jump{n.Int, states})
+		if fr.jumps == nil {
+			fr.jumps = map[int64][]*state{}
+		}
+		fr.jumps[n.Int], fr.jumped = append(fr.jumps[n.Int], states...), fr.jumped+1
 		return nil
 	case ir.Return:
 		for _, st := range states {
@@ -45,6 +50,9 @@ func (r *run) exec(n *ir.Node, states []*state) []*state {
 		return nil
 	case ir.Exit:
 		return nil
+	}
+	if len(states) > 1 && n.Op == ir.Call && !r.passesErrorOn(n) {
+		states = r.mergeOutcomes(states)
 	}
 	var out []*state
 	for _, st := range states {
@@ -70,13 +78,17 @@ func (r *run) effect(n *ir.Node, st *state) []*state {
 	case ir.Defer:
 		r.deferCall(st, n.Kids[0])
 	case ir.Send:
-		r.send(st, n, r.eval(st, n.Kids[0]).identity(), r.eval(st, n.Kids[1]))
+		ch, v := r.eval(st, n.Kids[0]).identity(), r.eval(st, n.Kids[1])
+		if out, ok := r.post(st, n, ch, v); ok {
+			return out
+		}
+		r.send(st, n, ch, v)
 	case ir.Receive:
 		item, open := r.receive(st, n, r.eval(st, n.Kids[0]).identity())
 		r.assign(st, n.Kids[1], item, false)
 		r.assign(st, n.Kids[2], open, false)
 	case ir.Panic:
-		if r.followsPanics(st) {
+		if len(st.open) > 0 {
 			site := r.site(n)
 			st.panicked = &site
 			r.leave(st, n)
@@ -86,9 +98,21 @@ func (r *run) effect(n *ir.Node, st *state) []*state {
 	return []*state{st}
 }
 
-// followsPanics reports whether a panic now could matter to a capture.
-func (r *run) followsPanics(st *state) bool {
-	return len(st.open) > 0 || r.summarising && r.panics == nil && r.thread.Parent == nil
+// passesErrorOn reports whether the call is of a small helper, which may well be given the latest error.
+func (r *run) passesErrorOn(call *ir.Node) bool {
+	fn := r.prog.Func(call.Kids[0].Str)
+	return call.Kids[0].Op == ir.FuncRef && (fn == nil || r.prog.Cost(fn) <= limits.PlainCost)
+}
+
+// mergeOutcomes joins the paths that were apart only because a call failed on some of them.
+func (r *run) mergeOutcomes(states []*state) []*state {
+	if !slices.ContainsFunc(states, func(st *state) bool { return st.failed }) {
+		return states
+	}
+	for _, st := range states {
+		st.failed = false
+	}
+	return r.merge(states)
 }
 
 func cloneAll(states []*state) []*state {
@@ -99,31 +123,19 @@ func cloneAll(states []*state) []*state {
 	return out
 }
 
-// jump is the states that wait for the end of a labelled Block.
-type jump struct {
-	label  int64
-	states []*state
-}
-
 func (r *run) block(n *ir.Node, states []*state) []*state {
 	fr := r.frame
-	earlier := len(fr.jumps)
 	for _, s := range n.Kids {
 		if states = r.exec(s, states); len(states) == 0 {
 			break
 		}
 	}
-	if n.Int == 0 || len(fr.jumps) == earlier {
+	jumped := fr.jumps[n.Int]
+	if len(jumped) == 0 {
 		return states
 	}
-	pending := slices.DeleteFunc(fr.jumps[earlier:], func(j jump) bool {
-		if j.label == n.Int {
-			states = append(slices.Clip(states), j.states...)
-		}
-		return j.label == n.Int
-	})
-	fr.jumps = fr.jumps[:earlier+len(pending)]
-	return r.merge(states)
+	delete(fr.jumps, n.Int)
+	return r.merge(append(slices.Clip(states), jumped...))
 }
 
 func (r *run) storeStatement(st *state, n *ir.Node) {
@@ -137,7 +149,7 @@ func (r *run) storeStatement(st *state, n *ir.Node) {
 		r.label(st, v, n.Str, 0)
 		r.label(st, holder, n.Str, 0)
 	}
-	if n.Int == ir.Declares && n.Pos.Line > 0 && holder.about != nil && len(holder.about.holders) < maxTracked {
+	if n.Int == ir.Declares && n.Pos.Line > 0 && holder.about != nil && len(holder.about.holders) < limits.Elements {
 		holder.about.holders = append(holder.about.holders, r.site(n))
 	}
 }
@@ -146,14 +158,24 @@ func (r *run) branch(n *ir.Node, states []*state) []*state {
 	var out []*state
 	var sure [2][]*state
 	for _, st := range states {
+		failed := st.failed
+		st.failed = false
 		cond := r.eval(st, n.Kids[0])
+		if len(st.open) == 0 && n.Pos.Line > 0 {
+			r.tested[n] = cond
+		}
+		if cond.kind == derived && n.Pos.Line > 0 {
+			r.noteComparison(n, cond)
+		}
 		switch t := r.truth(st, cond); {
 		case t == Maybe && r.testsLostStatus(st, cond, states):
 			out = append(out, r.splitOnLostStatus(n, st, cond)...)
 		case t == Maybe:
 			out = append(out, r.split(n, st, cond)...)
 		default:
-			r.observe(st, cond, t == Yes, false)
+			if r.observe(st, cond, t == Yes, false); failed && len(states) > 1 {
+				r.addCondition(st, n, OnFailure, cond, t == Yes)
+			}
 			sure[t-Yes] = append(sure[t-Yes], st)
 		}
 	}
@@ -168,25 +190,27 @@ func (r *run) split(n *ir.Node, st *state, cond *Value) []*state {
 	if slices.ContainsFunc(st.open, func(o *Open) bool { return o.mayRestate(cond) }) {
 		r.loseTrack(st)
 	}
-	before, open := st.doubts, st.open
+	before, open := st.conditions, st.open
 	var sides [2][]*state
-	var added [2]*Doubt
+	var added [2]*Condition
 	var fails [2]bool
 	for i, side := range [...]*state{st.clone(), st} {
 		r.assume(side, cond, i == 0)
 		r.observe(side, cond, i == 0, false)
-		kind, on := r.doubtOf(cond, i == 0)
-		r.addDoubt(side, kind, on)
-		added[i] = side.doubts
-		successes, jumps := fr.successes, len(fr.jumps)
+		kind := r.kindOf(side, cond, i == 0)
+		if r.addCondition(side, n, kind, cond, i == 0); kind&OnCaptureFlag != 0 {
+			fr.tested |= captureFlag
+		}
+		added[i] = side.conditions
+		successes, jumped := fr.successes, fr.jumped
 		sides[i] = r.exec(n.Kids[1+i], []*state{side})
-		fails[i] = len(sides[i]) == 0 && fr.successes == successes && len(fr.jumps) == jumps
+		fails[i] = len(sides[i]) == 0 && fr.successes == successes && fr.jumped == jumped
 	}
 	for i, side := range sides {
 		for _, s := range side {
-			// What follows a check that rejects bad input is not in doubt.
-			if fails[1-i] && s.doubts == added[i] && validates(cond) {
-				s.doubts = before
+			// What follows a check that rejects bad input does not depend on it.
+			if fails[1-i] && s.conditions == added[i] && added[i] != before && added[i].kind&OnCaptureFlag == 0 && validates(cond) && r.rejects(n, 1-i) {
+				s.conditions = before
 			}
 		}
 	}
@@ -194,4 +218,10 @@ func (r *run) split(n *ir.Node, st *state, cond *Value) []*state {
 		r.trustConditionalEnd(open, sides)
 	}
 	return append(sides[0], sides[1]...)
+}
+
+// rejects reports whether a side of the branch, which does not succeed, is an error and not just an answer of "no".
+func (r *run) rejects(branch *ir.Node, side int) bool {
+	fn := r.frame.Func
+	return fn.Flags&(ir.ReturnsBool|ir.ReturnsRef) == 0 || r.reach.Ways(fn, branch)[side] != reach.GoesOn
 }

@@ -8,6 +8,8 @@ const (
 	opLess = "<"
 	opNot  = "!"
 	opAnd  = "&&"
+	opIs   = "is"   // a test of an interface's type
+	opCall = "call" // the answer of a function that was not followed
 )
 
 // known returns v, or the constant that a branch has shown it to be.
@@ -46,7 +48,7 @@ func (r *run) truth(st *state, v *Value) Answer {
 	case text, failure, proc, object, channel, handle, global, field, element, closure, method, box:
 		return Yes
 	}
-	if st.facts.get(v.id) != nil {
+	if v.nonzero || st.facts.get(v.id) != nil {
 		return Yes
 	}
 	switch {

@@ -2,9 +2,9 @@ package interp
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/models"
 )
 
 // flag is what the threads write to one address while they overlap.
@@ -36,7 +36,7 @@ func (r *run) share(st *state, addr, v *Value) {
 	t := r.truth(st, v)
 	f.zero, f.nonzero = f.zero || t != Yes, f.nonzero || t != No
 	for _, nonzero := range [...]bool{false, true} {
-		if token := r.name("flag", addr, r.bool(nonzero)); r.before.watched[token] && t != answer(!nonzero) {
+		if token := r.name("flag", addr, r.bool(nonzero)); r.previous.watched[token] && t != answer(!nonzero) {
 			r.release(st, r.frame.statement, token)
 		}
 	}
@@ -44,7 +44,7 @@ func (r *run) share(st *state, addr, v *Value) {
 
 // sharedFlag returns what another thread writes to addr, or nil.
 func (r *run) sharedFlag(addr *Value) *flag {
-	if f := r.before.flags[addr]; f != nil && (len(f.writers) > 1 || f.writers[0] != r.thread.key) {
+	if f := r.previous.flags[addr]; f != nil && (len(f.writers) > 1 || f.writers[0] != r.thread.key) {
 		return f
 	}
 	return nil
@@ -108,39 +108,36 @@ func (r *run) observe(st *state, cond *Value, holds, spun bool) {
 // counted marks the result of an atomic addition, which differs in each goroutine.
 const counted = "counted"
 
-func (r *run) isAtomic(fn string) bool { return strings.Contains(fn, "sync/atomic.") }
-
-func (r *run) atomic(st *state, n *ir.Node, fn string, args []*Value) ([]*state, bool) {
-	op, addr, last := fn[strings.LastIndexByte(fn, '.')+1:], args[0].identity(), args[len(args)-1]
-	old := r.load(st, addr)
-	r.coordinates = r.coordinates || !strings.HasPrefix(op, "Add") || len(n.Kids[2].Kids) > 0
+func (r *run) atomic(st *state, n *ir.Node, op models.Op, args []*Value) []*state {
+	addr, last := args[0].identity(), args[len(args)-1]
+	old := r.read(st, addr)
 	held := slices.ContainsFunc(st.locks, func(l Lock) bool { return l.addr == addr })
 	switch {
-	case strings.HasPrefix(op, "Load"):
-		return returns(st, old), true
-	case strings.HasPrefix(op, "Add"):
+	case op == models.AtomicLoad:
+		return returns(st, old)
+	case op == models.AtomicAdd:
 		sum := r.binary(st, ir.Add, old, last)
 		if r.set(st, addr, sum); r.concurrent {
 			r.release(st, n, r.name(counted, addr, nil))
 			sum = r.intern(valueKey{kind: symbol, s: counted, a: r.frame.scope, b: addr, node: n}, stateful)
 		}
-		return returns(st, sum), true
+		return returns(st, sum)
 	case held:
 		r.set(st, addr, last)
 		r.unlock(st, n, addr)
-		return returns(st, r.int(1)), true
-	case strings.HasPrefix(op, "Store"):
+		return returns(st, r.int(1))
+	case op == models.AtomicStore:
 		r.set(st, addr, last)
-		return returns(st), true
+		return returns(st)
 	}
 	// A swap away from zero that succeeds is a lock, whether or not it is ever given back.
 	won, lost, expected := r.nul, last, r.nul
-	if strings.HasPrefix(op, "CompareAndSwap") && len(args) == 3 {
+	if op == models.AtomicCompareAndSwap && len(args) == 3 {
 		won, lost, expected = r.int(1), r.nul, args[1]
-	} else if !strings.HasPrefix(op, "Swap") || last.kind != constant || last.isZero() {
+	} else if op != models.AtomicSwap || last.kind != constant || last.isZero() {
 		r.own(st, old, Lock{addr: addr, section: &section{}}, true)
 		r.set(st, addr, last)
-		return returns(st, old), true
+		return returns(st, old)
 	}
 	var out []*state
 	same := r.equal(st, old, expected)
@@ -153,5 +150,5 @@ func (r *run) atomic(st *state, n *ir.Node, fn string, args []*Value) ([]*state,
 		}
 		out = append(out, returns(st, won)...)
 	}
-	return out, true
+	return out
 }

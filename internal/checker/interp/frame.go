@@ -3,8 +3,11 @@ package interp
 import (
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
+	"github.com/graphvet/graphvet/internal/checker/models"
 )
 
 // Frame is one activation of a function.
@@ -12,16 +15,20 @@ type Frame struct {
 	Func   *link.Func
 	Caller Site // the call, or the statement that started the goroutine
 	Depth  int
+	// Works is set if it, or what it calls, queues work for an open capture.
+	Works bool
 
-	id        *Value // the same for every path that makes this call
-	scope     *Value // id, and the turn of each loop that is running
-	start     int    // the time of the call
-	statement *ir.Node
-	loops     int
-	jumps     []jump
-	exits     []exit
-	successes int    // how many exits were not failures
-	tested    traits // of the conditions that it and its callees branched on
+	id           *Value // the same for every path that makes this call
+	scope        *Value // id, and the turn of each loop that is running
+	start        int    // the time of the call
+	statement    *ir.Node
+	loops        int
+	jumps        map[int64][]*state // the states that wait for the end of each labelled Block
+	jumped       int                // how many jumps have been made
+	callerLocals *pmap[*Value]      // at the time of the call
+	exits        []exit
+	successes    int    // how many exits were not failures
+	tested       traits // of the conditions that it and its callees branched on
 }
 
 // exit is a state that has left a function, and where.
@@ -37,13 +44,19 @@ func (r *run) site(n *ir.Node) Site { return Site{Frame: r.frame, Node: n} }
 func (r *run) enter(st *state, at *ir.Node, fn *link.Func, args []*Value) []*state {
 	caller := r.frame
 	id := r.intern(valueKey{kind: name, s: fn.Name, a: caller.scope, node: at}, 0)
-	fr := &Frame{Func: fn, Caller: r.site(at), Depth: caller.Depth + 1, id: id, scope: id, start: r.tick(), statement: at}
+	fr := &Frame{Func: fn, Caller: r.site(at), Depth: caller.Depth + 1, id: id, scope: id, start: r.tick(), statement: at, callerLocals: st.locals}
 	outer := *st
 	r.frame = fr
 	r.active[fn]++
-	r.visit(fn)
+	if r.runs[fn]++; r.runs[fn] == 1 {
+		r.budget += limits.StepsPerStatement * r.prog.Size(fn)
+		r.trace.Entered = append(r.trace.Entered, fn)
+	}
+	for _, o := range st.open {
+		o.Followed[fn] = true
+	}
 
-	st.locals, st.defers, st.panicked, st.closed = nil, nil, nil, nil
+	st.locals, st.defers, st.panicked, st.closed, st.failed = nil, nil, nil, nil, false
 	inputs := fn.Captured + len(fn.Params)
 	for i := range inputs + fn.Results {
 		v := r.zero
@@ -74,7 +87,12 @@ func (r *run) enter(st *state, at *ir.Node, fn *link.Func, args []*Value) []*sta
 			e.owned = exits[success].owned
 			e.acquired = e.acquired.merge(exits[success].acquired, keep, func(mine, _ *acquisition) *acquisition { return mine })
 		}
-		e.locals, e.defers, e.doubts = outer.locals, outer.defers, outer.doubts
+		asked := e.conditions.kinds(fr.start, 0, nil) & (OnStatus | OnCaptureFlag)
+		e.locals, e.defers, e.conditions = outer.locals, outer.defers, outer.conditions
+		if len(e.open) > 0 {
+			r.addCondition(e.state, at, asked, nil, true)
+		}
+		e.state.failed = e.failed && len(at.Kids) > 2 && len(at.Kids[2].Kids) > 0 && r.reportsErrors(fn) && !r.justBegan(e.state, fr.start)
 		e.closed = slices.Concat(outer.closed, e.closed)
 		if e.panicked == nil {
 			e.panicked = outer.panicked
@@ -89,6 +107,20 @@ func (r *run) enter(st *state, at *ir.Node, fn *link.Func, args []*Value) []*sta
 	return out
 }
 
+// reportsErrors reports whether the function's last result says whether it has failed.
+func (r *run) reportsErrors(fn *link.Func) bool {
+	return fn.Flags&ir.ReturnsError != 0 || fn.Flags&ir.Foreign != 0 && r.prog.Effects(fn).Has(effect.CUDA)
+}
+
+// Start returns the time of the call.
+func (fr *Frame) Start() int { return fr.start }
+
+func (fr *Frame) noteWork() {
+	for ; fr != nil && !fr.Works; fr = fr.Caller.Frame {
+		fr.Works = true
+	}
+}
+
 // nameResults makes a function that merely looks at memory give the same
 // answer twice, and marks an answer that rests on the capture status.
 func (r *run) nameResults(st *state, fr *Frame, args []*Value) {
@@ -96,7 +128,7 @@ func (r *run) nameResults(st *state, fr *Frame, args []*Value) {
 		if v.kind != choice {
 			continue
 		}
-		if !r.prog.Effects(fr.Func).Has(link.CUDA) && v.traits&errorish == 0 {
+		if !r.prog.Effects(fr.Func).Has(effect.CUDA) && v.traits&errorish == 0 {
 			inputs, _ := r.tuple(slices.Concat(args, v.list))
 			key := valueKey{kind: choice, s: fr.Func.Name, n: int64(i), a: inputs}
 			if r.values[key] == nil {
@@ -104,8 +136,8 @@ func (r *run) nameResults(st *state, fr *Frame, args []*Value) {
 			}
 			st.results[i] = r.values[key]
 		}
-		if fr.tested&status != 0 && !slices.ContainsFunc(v.list, func(alt *Value) bool { return !alt.isScalar() && alt.traits&errorish == 0 }) {
-			v.traits |= status
+		if fr.tested&(status|captureFlag) != 0 && !slices.ContainsFunc(v.list, func(alt *Value) bool { return !alt.isScalar() && alt.traits&errorish == 0 }) {
+			v.traits |= fr.tested & (status | captureFlag)
 		}
 	}
 }
@@ -118,7 +150,7 @@ func (r *run) leave(st *state, at *ir.Node) {
 	for i := first; i < first+fr.Func.Results; i++ {
 		results = results.put(int32(i)+1, st.locals.get(int32(i)+1))
 	}
-	st.locals = results
+	st.locals, st.failed = results, false
 	e := exit{state: st, at: at, failed: r.failed(st)}
 	if !e.failed {
 		fr.successes++
@@ -137,7 +169,7 @@ func (r *run) failed(st *state) bool {
 	case fn.Flags&(ir.ReturnsBool|ir.ReturnsRef) != 0:
 		return last == No
 	case fn.Flags&ir.ReturnsError != 0 && last == Maybe:
-		return st.doubts.kinds(r.frame.start, 0, nil)&OnFailure != 0
+		return st.conditions.kinds(r.frame.start, 0, nil)&OnFailure != 0
 	case fn.Flags&(ir.ReturnsError|ir.Foreign) != 0:
 		return last == Yes
 	}
@@ -159,7 +191,7 @@ func (r *run) unwind() (done []exit) {
 		e.defers = d.next
 		fr.scope, fr.statement = d.key, d.node
 		for _, st := range r.unwindOne(e, d) {
-			st.results = nil
+			st.results, st.failed = nil, false
 			pending = append(pending, exit{st, e.at, e.failed || st.panicked != nil})
 		}
 	}
@@ -233,13 +265,10 @@ func (r *run) finish(e exit) exit {
 	return e
 }
 
-// deferredForLifetime is the calls that have no effects, and still matter.
-var deferredForLifetime = []string{"runtime.KeepAlive", "(*runtime.Pinner).Unpin", "(*sync.Pool).Put", cancelFunc, stopFunc, onceFunc}
-
 func (r *run) deferCall(st *state, call *ir.Node) {
 	callee, args := r.eval(st, call.Kids[0]), r.evalAll(st, call.Kids[1].Kids)
-	if c := callee.identity(); c.kind == closure && !slices.Contains(deferredForLifetime, c.s) && !r.givenProc(c.list, args) &&
-		!r.prog.EffectsOf(c.s).Has(link.Acts) && !r.isAtomic(c.s) && !r.maySetFlags(c.s) {
+	if c := callee.identity(); c.kind == closure && !models.Of(c.s).Op.OutlivesCall() && !r.givenProc(c.list, args) &&
+		!r.prog.EffectsOf(c.s).Has(effect.Acts) && !r.maySetFlags(c.s) {
 		return
 	}
 	st.defers = &deferred{key: r.key(call, "defer"), node: call, callee: callee, args: args, next: st.defers}
@@ -248,5 +277,5 @@ func (r *run) deferCall(st *state, call *ir.Node) {
 // maySetFlags reports whether a function with no effects is worth deferring for its stores.
 func (r *run) maySetFlags(name string) bool {
 	fn := r.prog.Func(name)
-	return fn != nil && r.frame.loops == 0 && r.prog.Cost(fn) <= smallCost && (fn.Flags&ir.Literal != 0 || fn.Results == 0)
+	return fn != nil && r.frame.loops == 0 && r.prog.Cost(fn) <= limits.PlainCost && (fn.Flags&ir.Literal != 0 || fn.Results == 0)
 }

@@ -2,10 +2,10 @@ package interp
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/checker/link"
+	"github.com/graphvet/graphvet/internal/checker/models"
 )
 
 // handler is an HTTP handler that has been registered, and where.
@@ -15,8 +15,8 @@ type handler struct {
 }
 
 // collectHandlers keeps the handlers that an opaque call is given. They start when something serves.
-func (r *run) collectHandlers(st *state, n *ir.Node, callee *Value, args []*Value) {
-	fromHTTP := strings.Contains(callee.s, "net/http")
+func (r *run) collectHandlers(st *state, n *ir.Node, op models.Op, args []*Value) {
+	fromHTTP := op == models.Handle || op == models.Serve
 	for _, v := range args {
 		if v = v.present(); v.kind == object && fromHTTP {
 			v = r.load(st, r.field(v, "net/http.Server.Handler", 0)).present()
@@ -30,7 +30,7 @@ func (r *run) collectHandlers(st *state, n *ir.Node, callee *Value, args []*Valu
 			r.handlers = append(r.handlers, handler{v, n})
 		}
 	}
-	if short := callee.s[strings.LastIndexByte(callee.s, '.')+1:]; fromHTTP && strings.Contains(short, "Serve") && short != "NewServeMux" && short != "ServeHTTP" {
+	if op == models.Serve {
 		r.serve(st, n)
 	}
 }

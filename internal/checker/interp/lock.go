@@ -3,20 +3,20 @@ package interp
 import (
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
-	"github.com/graphvet/graphvet/internal/checker/link"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 func (r *run) lock(st *state, n *ir.Node, addr *Value, shared bool) {
-	r.coordinates = true
 	key := r.name("section", r.key(n, ""), addr)
 	if r.sections[key] == nil {
 		r.sections[key] = &section{}
 	}
-	if len(st.locks) < maxAlternatives*2 {
+	if len(st.locks) < limits.HeldLocks {
 		st.locks = append(slices.Clip(st.locks), Lock{addr, shared, r.sections[key]})
 	}
-	if handed := len(r.trace.releases[addr])+len(r.before.releases[addr]) > 0; handed {
+	if handed := len(r.trace.releases[addr])+len(r.previous.releases[addr]) > 0; handed {
 		r.wait(st, &acquisition{token: addr, weak: shared})
 	}
 }
@@ -29,21 +29,20 @@ func (r *run) unlock(st *state, n *ir.Node, addr *Value) {
 	}
 	if i < 0 {
 		r.release(st, n, addr)
-		r.unbalanced = r.unbalanced || r.thread.Parent == nil && n.Op == ir.Call
 		return
 	}
-	if now, s := r.now(st), st.locks[i].section; !r.unwinding.inPanic() && len(s.unlocks) < maxTracked {
+	if now, s := r.now(st), st.locks[i].section; !r.unwinding.inPanic() && len(s.unlocks) < limits.Elements {
 		s.unlocks = append(s.unlocks, &now)
 	}
 	st.locks = slices.Delete(slices.Clone(st.locks), i, i+1)
 }
 
 func (r *run) unpin(st *state) {
-	if st.pins == 0 {
-		r.unbalanced = true
-	} else if st.pins--; st.pins == 0 {
-		st.change(func(o *Open) { o.unpinned = true })
+	if st.pins == 1 {
+		st.change(func(o *Open) { o.unpinned = o.unpinned || o.Begin.Executor == nil })
+		st.context = st.context.loosened()
 	}
+	st.pins = max(st.pins-1, 0)
 }
 
 func (r *run) tryLock(st *state, n *ir.Node, addr *Value, shared bool, got, refused *Value) []*state {
@@ -74,7 +73,7 @@ func (r *run) callLocked(st *state, n *ir.Node, addr, fn *Value) []*state {
 // once runs fn on each path that has not seen it run. Every goroutine does so
 // in the same scope, so they all make the same objects.
 func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
-	if addr.base().kind == global && !r.carries(st, []*Value{fn}, link.CUDA|link.Spawns) {
+	if addr.base().kind == global && !r.carries(st, []*Value{fn}, effect.CUDA|effect.Spawns) {
 		return returns(st) // it has most likely run already
 	}
 	ran := r.field(addr, ".ran", 0)
@@ -82,17 +81,19 @@ func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
 		r.acquire(st, addr)
 		return returns(st, r.load(st, r.field(addr, ".result", 0)))
 	}
-	r.write(st, ran, r.int(1))
+	if r.write(st, ran, r.int(1)); len(st.open) == 0 {
+		r.tested[n] = ran
+	}
 	scope := r.frame.scope
 	r.frame.scope = r.name("once", addr, nil)
-	pins, doubts := st.pins, st.doubts
+	pins, conditions := st.pins, st.conditions
 	if !addr.isLocal() {
-		r.addDoubt(st, OnFlag, nil) // it may have run before
+		r.addCondition(st, n, OnFlag, nil, true) // it may have run before
 	}
 	out := r.callLocked(st, n, addr, fn)
 	r.frame.scope = scope
 	for _, end := range out {
-		if end.doubts = doubts; r.thread.Parent != nil {
+		if end.conditions = conditions; r.thread.Parent != nil {
 			end.pins = pins // only the first goroutine would have it
 		}
 		if len(end.results) > 0 {

@@ -1,6 +1,8 @@
 package interp
 
 import (
+	"slices"
+
 	"github.com/graphvet/graphvet/internal/checker/ir"
 )
 
@@ -8,6 +10,7 @@ import (
 type cell struct {
 	addr, val *Value
 	writer    *Value // the key of the thread that wrote it
+	at        int    // when
 	count     int    // how many writes that thread had made
 	epoch     *Value // the state's epoch when it was written or handed over
 }
@@ -30,8 +33,20 @@ func (r *run) stored(st *state, addr *Value) *Value {
 		if addr.kind == field || !whole.isZero() {
 			return r.orSlot(r.member(whole, addr))
 		}
+		if r.isAbsent(st, addr) {
+			return r.zero
+		}
 	}
 	return r.orSlot(r.content(addr))
+}
+
+// isAbsent reports whether addr is an element of a map that was made empty, and whose key cannot have been stored since.
+func (r *run) isAbsent(st *state, addr *Value) bool {
+	m := addr.a
+	if m.about == nil || m.about.mapSince == 0 || addr.traits&vague != 0 || r.concurrent || len(r.skips) > 0 && r.skips[len(r.skips)-1].at > m.about.mapSince {
+		return false
+	}
+	return !slices.ContainsFunc(m.parts, func(p *Value) bool { return p.traits&vague != 0 && st.heap.get(p.id) != nil })
 }
 
 // loadChoice loads through a pointer that may be one of several, and gives the
@@ -80,12 +95,31 @@ func (r *run) slotOf(v *Value) *ir.Node {
 	return nil
 }
 
-// current is stored, except for a constant that another thread may have changed.
+// current is stored, except for a constant that another thread, or a call that was skipped, may have changed.
 func (r *run) current(st *state, addr *Value) *Value {
-	if v := r.stored(st, addr); !v.isScalar() || !r.volatile(st, addr) {
-		return v
+	v := r.stored(st, addr)
+	switch {
+	case !v.isScalar():
+	case r.volatile(st, addr):
+		return r.content(addr)
+	case len(r.skips) > 0 && (addr.kind == field || addr.kind == global):
+		if s := r.lastSkipWriting(addr.s); s.at > r.writtenAt(st, addr) {
+			return r.intern(valueKey{kind: symbol, s: forgotten, a: s.key, b: addr}, stateful)
+		}
 	}
-	return r.content(addr)
+	return v
+}
+
+// writtenAt returns when addr, or what it is a part of, was last written.
+func (r *run) writtenAt(st *state, addr *Value) int {
+	for ; ; addr = addr.a {
+		if c := st.heap.get(addr.id); c != nil {
+			return c.at
+		}
+		if addr.kind != field && addr.kind != element {
+			return r.clock
+		}
+	}
 }
 
 func (r *run) load(st *state, addr *Value) *Value {
@@ -139,7 +173,7 @@ func (r *run) store(st *state, addr, v *Value) {
 
 func (r *run) write(st *state, addr, v *Value) {
 	r.thread.writes++
-	st.heap = st.heap.put(addr.id, &cell{addr, v, r.thread.key, r.thread.writes, st.epoch})
+	st.heap = st.heap.put(addr.id, &cell{addr, v, r.thread.key, r.clock, r.thread.writes, st.epoch})
 }
 
 func (r *run) forgetParts(st *state, addr *Value) {
@@ -205,13 +239,17 @@ func (r *run) joinHeaps(a, b *state) *pmap[*cell] {
 		if whole := have.addr.base(); whole.kind == object && other.heap.get(whole.id) == nil {
 			return have // made on one path only
 		}
-		v := r.join(r.current(a, have.addr), r.current(b, have.addr))
+		left, right := r.current(a, have.addr), r.current(b, have.addr)
+		v := r.join(left, right)
 		if v == have.val {
 			return have
 		}
+		if v != left && (v.kind == choice || v.kind == symbol) {
+			v.nonzero = r.truth(a, left) == Yes && r.truth(b, right) == Yes
+		}
 		joined := *have
 		if joined.val = v; x != nil && y != nil {
-			joined.count = max(x.count, y.count)
+			joined.count, joined.at = max(x.count, y.count), min(x.at, y.at)
 		}
 		return &joined
 	})
@@ -251,4 +289,15 @@ func (r *run) reachable(st *state, roots []*Value) map[*Value]bool {
 		}
 	})
 	return seen
+}
+
+// read is a load that the program makes, which an open capture remembers.
+func (r *run) read(st *state, addr *Value) *Value {
+	v := r.load(st, addr)
+	if addr = addr.identity(); st != nil && len(st.open) > 0 && (addr.kind == field || addr.kind == global) {
+		if c := st.open[len(st.open)-1].Capture; !c.read[addr] {
+			c.read[addr], c.Reads = true, append(c.Reads, addr)
+		}
+	}
+	return v
 }

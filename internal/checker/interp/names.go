@@ -44,8 +44,10 @@ func (v *Value) Name() string {
 		return v.s
 	case v.kind == global:
 		return v.s[strings.LastIndexByte(v.s, '.')+1:]
-	case v.kind == content:
+	case v.kind == content, v.kind == derived && strings.HasPrefix(v.s, getterPrefix):
 		return v.a.Name()
+	case v.kind == symbol && v.s == forgotten:
+		return v.b.Name()
 	case v.kind == field, v.kind == element, v.kind == member:
 		if whole := v.a.Name(); whole != "" {
 			return whole + selector(v)
@@ -72,9 +74,69 @@ func (v *Value) Holder() string {
 			return v.s
 		case v.kind == field, v.kind == member, v.kind == content, v.kind == derived && strings.HasPrefix(v.s, getterPrefix):
 			v = v.a
+		case v.kind == symbol && v.s == forgotten:
+			v = v.b
+		case v.kind == choice && v.present() == v:
+			v = v.Alternatives()[0]
+			if v.kind == choice {
+				return ""
+			}
 		default:
 			return ""
 		}
 	}
 	return ""
+}
+
+// key returns the field or global that v was read from, or whose element it is, or "".
+func (v *Value) key() string {
+	for {
+		switch {
+		case v.kind == field && v.n == ir.Wrapped && v.a.kind == field:
+			v = v.a
+		case v.kind == field, v.kind == global, v.kind == member && v.b == nil:
+			return v.s
+		case v.kind == content, v.kind == element, v.kind == member:
+			v = v.a
+		case v.kind == symbol && v.s == forgotten:
+			v = v.b
+		default:
+			return ""
+		}
+	}
+}
+
+// owner returns the object of which v was a field, or nil.
+func (v *Value) owner() *Value {
+	switch {
+	case v.kind == content && v.a.kind == field:
+		return v.a.a
+	case v.kind == member && v.b == nil:
+		return v.a
+	}
+	return nil
+}
+
+// comesFrom reports whether v is the value from, or was reached through it.
+func (v *Value) comesFrom(from *Value) bool {
+	for from = from.identity(); v != nil; v = v.a {
+		if v = v.identity(); v == from {
+			return true
+		}
+		if v.kind != content && v.kind != field && v.kind != element && v.kind != member && v.kind != derived {
+			break
+		}
+	}
+	return false
+}
+
+// Origin returns the variable through which v was reached, or nil if that is not known.
+func (v *Value) Origin() *Value {
+	for v = v.identity(); v.kind == content || v.kind == field || v.kind == element || v.kind == member || v.kind == derived; {
+		v = v.a.identity()
+	}
+	if v.kind != param && v.kind != object {
+		return nil
+	}
+	return v
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // A goroutine that takes something out of a shared place under a lock has it to
@@ -20,9 +21,6 @@ type ownership struct {
 	lasting bool
 }
 
-// maxOwned is how many takings a path remembers, and how many values in each.
-const maxOwned = 24
-
 // noteTaken is told of a store before it is made.
 func (r *run) noteTaken(st *state, addr, v *Value) {
 	i := slices.IndexFunc(st.locks, func(l Lock) bool { return !l.shared })
@@ -32,7 +30,7 @@ func (r *run) noteTaken(st *state, addr, v *Value) {
 	old, lock := r.load(st, addr), st.locks[i]
 	was := r.truth(st, old)
 	switch flips := v.kind == constant && old.kind != object && was == r.truth(st, v).not(); {
-	case addr.kind == field && (flips && !v.isZero() || v == r.int(1) && r.before.watched[r.name("flag", addr, r.nul)]):
+	case addr.kind == field && (flips && !v.isZero() || v == r.int(1) && r.previous.watched[r.name("flag", addr, r.nul)]):
 		// It claims the struct, or closes it to those who test the flag.
 		r.own(st, addr.a, lock, r.frame.loops > 0)
 	case flips && addr.kind == element:
@@ -56,7 +54,7 @@ func (r *run) own(st *state, v *Value, lock Lock, lasting bool) {
 	o := &ownership{lock: lock, lasting: lasting}
 	var add func(v *Value, depth int)
 	add = func(v *Value, depth int) {
-		if v = v.identity(); len(o.taken) >= maxOwned || depth > 6 || v.isScalar() && depth > 0 || slices.Contains(o.taken, v) {
+		if v = v.identity(); len(o.taken) >= limits.Owned || depth > limits.Depth || v.isScalar() && depth > 0 || slices.Contains(o.taken, v) {
 			return
 		}
 		o.taken = append(o.taken, v)
@@ -75,7 +73,7 @@ func (r *run) own(st *state, v *Value, lock Lock, lasting bool) {
 	if v != nil {
 		add(v, 0)
 	}
-	st.owned = append(slices.Clip(st.owned[max(0, len(st.owned)-maxOwned):]), o)
+	st.owned = append(slices.Clip(st.owned[max(0, len(st.owned)-limits.Owned):]), o)
 }
 
 // covers reports whether v is one of the things taken, or is reached from one.

@@ -3,8 +3,11 @@ package interp
 import (
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
+	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
 // Traces runs the functions of the unit that could hold a fault, and passes each trace to read.
@@ -12,52 +15,59 @@ import (
 // Callers go first, and a function that has been run from a caller is not run
 // again as a whole program: its caller's pin, lock and arguments count.
 func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
-	ran := map[*link.Func]bool{}
-	told, referenced := map[*summary]bool{}, map[*link.Func]bool{}
-	for _, fn := range in.callersFirst(u) {
+	clear(in.followers)
+	ran, referenced := map[*link.Func]bool{}, map[*link.Func]bool{}
+	order := in.callersFirst(u)
+	// In a program whose main pins itself, nothing else can call an exported function.
+	mainPins := slices.ContainsFunc(order, func(fn *link.Func) bool { return fn.Flags&ir.Main != 0 && in.prog.Effects(fn).Has(effect.Pins) })
+	for _, fn := range order {
 		visited := ran[fn]
 		for _, callee := range in.prog.Callees(fn) {
 			referenced[callee] = referenced[callee] || callee != fn
 		}
-		exposed := fn.Flags&ir.Exported != 0 && in.prog.Cost(fn) <= link.InlineLimit
-		if fn.Flags&ir.Foreign != 0 || !in.triggers(fn) || visited && !exposed {
+		exported := fn.Flags&ir.Exported != 0 && !mainPins
+		if fn.Flags&ir.Foreign != 0 || !in.triggers(fn) || visited && (!exported || !in.prog.IsNarrow(fn) && !in.beginsCapture(fn)) {
 			continue
 		}
-		out := in.interpret(fn, false)
-		out.trace.Called = visited
+		t := in.interpret(fn)
+		t.Called = visited
 		// One that the package refers to, and was not seen to call, may have gone to a pinned executor.
-		out.trace.Whole = !visited && (!referenced[fn] && fn.Flags&ir.Literal == 0 || fn.Flags&(ir.Exported|ir.Handler) != 0)
-		read(out.trace)
-		for pending := out.entered; len(pending) > 0; pending = pending[1:] {
-			callee := pending[0]
+		t.Whole = !visited && (!referenced[fn] && fn.Flags&ir.Literal == 0 || exported || fn.Flags&ir.Handler != 0)
+		for _, callee := range t.Entered {
 			ran[callee] = true
-			if s := in.summaries[callee]; s != nil && s.usable && !told[s] {
-				if told[s], pending = true, append(pending, s.entered...); callee.Unit == u {
-					read(s.trace)
-				}
-			}
 		}
+		read(t)
 	}
+}
+
+// Run runs one function as a root, whether or not it could hold a fault.
+func (in *Interpreter) Run(fn *link.Func) *Trace { return in.interpret(fn) }
+
+// beginsCapture reports whether fn begins a capture itself, or through a wrapper that does not end it.
+func (in *Interpreter) beginsCapture(fn *link.Func) bool {
+	return in.prog.Own(fn).Has(effect.Begins) || slices.ContainsFunc(in.prog.Callees(fn), func(g *link.Func) bool {
+		return in.prog.Effects(g)&(effect.Begins|effect.Ends) == effect.Begins
+	})
 }
 
 // triggers reports whether fn does something that a rule starts from.
 func (in *Interpreter) triggers(fn *link.Func) bool {
 	e := in.prog.Effects(fn)
 	switch {
-	case e.Has(link.Begins | link.Ends | link.Lends):
+	case e.Has(effect.Begins | effect.Ends | effect.Lends):
 		return true
-	case !e.Has(link.CUDA):
+	case !e.Has(effect.CUDA):
 		return false
-	case e.Has(link.Contested) && (e.Has(link.Overlaps) || fn.Flags&ir.Handler != 0):
+	case e.Has(effect.Contested) && (e.Has(effect.Overlaps) || fn.Flags&ir.Handler != 0):
 		return true
 	}
-	local := link.Destroys | link.Finalizes
+	local := effect.Destroys | effect.Finalizes | effect.SetsContext
 	if fn.Flags&ir.InTest == 0 {
-		local |= link.Creates // for where the stream is kept
+		local |= effect.Creates // for where the stream is kept
 	}
-	// What a large function does of these is its own business, and does not concern its callers.
+	// What a broad function does of these is its own business, and does not concern its callers.
 	return in.prog.Own(fn).Has(local) || slices.ContainsFunc(in.prog.Callees(fn), func(g *link.Func) bool {
-		return in.prog.Effects(g).Has(local) && in.prog.Cost(g) <= link.InlineLimit
+		return in.prog.Effects(g).Has(local) && in.prog.IsNarrow(g)
 	})
 }
 
@@ -93,13 +103,13 @@ func (r *run) useAsClient(ends []*state, args []*Value) {
 		return
 	}
 	st := slices.MaxFunc(ends, func(a, b *state) int { return a.released.count() - b.released.count() })
-	typ, wanted := r.root.Yields, link.CUDA
+	typ, wanted := r.root.Yields, effect.CUDA
 	var self *Value
 	switch {
 	case r.prog.Type(typ) != nil && st.results[0].identity().kind == object:
 		self = st.results[0].identity()
-	case r.root.Receiver != "" && !r.prog.Effects(r.root).Has(link.Begins):
-		typ, self, wanted = r.root.Receiver, args[0], link.Begins
+	case r.root.Receiver != "" && !r.prog.Effects(r.root).Has(effect.Begins):
+		typ, self, wanted = r.root.Receiver, args[0], effect.Begins
 	}
 	t := r.prog.Type(typ)
 	if self == nil || t == nil || !t.Pointer || len(st.open) > 0 {
@@ -115,4 +125,25 @@ func (r *run) useAsClient(ends []*state, args []*Value) {
 		r.frame.scope = r.intern(valueKey{kind: name, s: "client", n: int64(i)}, 0)
 		r.invoke(client, outside, r.bindTo(client, m.Callee, self), r.parameters(fn, i+1)[1:])
 	}
+}
+
+// callAgain calls a root that keeps a graph a second time, on the same receiver, as
+// a step is called. Only its begins and launches are kept, since the package
+// may never be used so.
+func (r *run) callAgain(ends []*state, args []*Value) {
+	i := slices.IndexFunc(ends, func(st *state) bool { return len(st.closed) > 0 && len(st.open) == 0 })
+	if i < 0 || r.root.Flags&(ir.InTest|ir.Main|ir.Literal) != 0 || r.steps > limits.SecondCall || r.concurrent ||
+		!slices.ContainsFunc(r.trace.Events, func(e *Event) bool { return e.Replays != nil && e.Previous == nil }) {
+		return
+	}
+	again := r.parameters(r.root, 1)
+	if r.root.Receiver != "" {
+		again[0] = args[0]
+	}
+	first, second, tested := r.trace, *r.trace, r.tested
+	second.Events, second.Exits, second.Unfollowed, second.Captures, second.Loans, second.Refusals, second.Limits = nil, nil, nil, nil, nil, nil, nil
+	r.trace, r.tested, r.frame.scope = &second, map[*ir.Node]*Value{}, r.name("again", nil, nil)
+	r.enter(ends[i].clone(), outside, r.root, again)
+	r.trace, r.tested = first, tested
+	first.SecondCall = slices.DeleteFunc(second.Events, func(e *Event) bool { return e.Call.Op != cudaapi.BeginCapture && e.Call.Op != cudaapi.Launch })
 }

@@ -1,49 +1,38 @@
-// Package interp runs functions abstractly and records what they do to CUDA
-// objects, in which goroutine, under which locks and in which order.
-//
-// Calls are run in place, so that closures, deferred calls, flags and helpers
-// need no special cases; large functions are summarised once instead. Nothing
-// is assumed about code that is not followed except that it might do anything
-// that would excuse a fault.
 package interp
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
-)
-
-// The budget of one pass, in statements: a base, and so many for each unit of the root's cost.
-const (
-	baseSteps    = 300_000
-	stepsPerCost = 50
-	maxPasses    = 4
+	"github.com/graphvet/graphvet/internal/checker/reach"
 )
 
 // What a trace says when it reaches a limit.
 var (
-	limitSteps    = fmt.Sprintf("it takes more than %d steps", baseSteps)
-	limitPaths    = fmt.Sprintf("more than %d paths differ in their captures, locks or deferred calls", maxPaths)
-	limitThreads  = fmt.Sprintf("it starts more than %d goroutines", maxThreads)
-	limitMessages = fmt.Sprintf("one loop receives more than %d different messages", maxMessages)
-	limitEvents   = fmt.Sprintf("its callers see only the first %d of its different CUDA calls", maxSummary)
+	limitSteps    = fmt.Sprintf("it takes more than %d steps", limits.Steps)
+	limitPaths    = fmt.Sprintf("more than %d paths differ in their captures, locks or deferred calls", limits.Paths)
+	limitThreads  = fmt.Sprintf("it starts more than %d goroutines", limits.Threads)
+	limitMessages = fmt.Sprintf("one loop receives more than %d different messages", limits.Messages)
 )
 
 // Interpreter runs the functions of one program.
 type Interpreter struct {
-	prog           *link.Program
-	summaries      map[*link.Func]*summary
-	summarisingNow map[*link.Func]bool
-	loopMatters    map[*ir.Node]bool
+	prog        *link.Program
+	reach       *reach.Graph
+	loopMatters map[*ir.Node]bool
+	standIns    map[*ir.Node]*ir.Node        // see standIn
+	followers   map[callContext][]*link.Func // the roots of the current unit that have followed a call
 }
 
 // New returns an interpreter for the program.
-func New(prog *link.Program) *Interpreter {
+func New(prog *link.Program, graph *reach.Graph) *Interpreter {
 	return &Interpreter{
-		prog: prog, summaries: map[*link.Func]*summary{}, summarisingNow: map[*link.Func]bool{},
-		loopMatters: map[*ir.Node]bool{},
+		prog: prog, reach: graph, loopMatters: map[*ir.Node]bool{}, standIns: map[*ir.Node]*ir.Node{}, followers: map[callContext][]*link.Func{},
 	}
 }
 
@@ -52,42 +41,42 @@ type run struct {
 	*Interpreter
 	*table
 	goroutine
-	lessons
-	before lessons // of the pass before
+	fixpoint
+	previous fixpoint // of the pass before
 
 	root        *link.Func
 	trace       *Trace
 	frame       *Frame
-	summarising bool
 	clock       int
-	spent       int  // of the allowance
-	coordinates bool // it has locked, sent or used an atomic variable
 	steps       int
 	budget      int
 	calls       int    // how many CUDA calls have been made
 	last        *Event // the latest of them
 	statusKept  bool   // the latest begin's status was not thrown away
 	concurrent  bool   // a goroutine has been started
-	unbalanced  bool   // a lock or pin of the root's caller has been released
 	nesting     int
 	dispatching int
-	panics      *Site
-	entered     []*link.Func
+
+	runs       map[*link.Func]int // how often each function has been entered
+	skips      []skip
+	lastWrites map[string]lastWrite
+	unfollowed map[unfollowedKey]bool
+	tested     map[*ir.Node]*Value // the latest condition of each branch outside any capture
+	largest    map[*ir.Node]request
 
 	threads   map[*Value]*Thread
 	parallel  map[*Value]bool // subtests, by their thread's key
 	sections  map[*Value]*section
 	captures  map[*Value]*Capture
 	origins   map[*Value]*Capture // of graphs and executables
-	leaks     map[*Capture]*Leak
+	recorded  map[*Value]bool     // the memory that graphs hold
 	firstUse  map[[2]*Value]ir.Op
 	taken     map[*Value]int
 	pinned    map[*Value][]*Value // by Pinner
 	keptAlive map[*Value]int
 	kept      []*Value // given to code that was not followed
 	handlers  []handler
-	signals   []signal
-	loans     []*loan
+	loans     []*Loan
 }
 
 // goroutine is the part of a run that belongs to the thread that is running.
@@ -98,23 +87,27 @@ type goroutine struct {
 	repeated   int
 	unwinding  *unwinding
 	forwarding *forwarding
+	executor   *Value // the channel whose job is being run
 }
 
-// lessons are what a pass learns about later code, for the next pass to use in earlier goroutines.
-type lessons struct {
-	sent     map[*Value][]*message
-	releases map[*Value][]*release
-	flags    map[*Value]*flag
-	watched  map[*Value]bool
-	lockLike map[*Value]ir.Op
-	closes   map[*Value]bool
+// fixpoint is what a pass learns about later code, for the next pass to use in
+// earlier goroutines. Passes are repeated until it stops growing.
+type fixpoint struct {
+	sent      map[*Value][]*message
+	releases  map[*Value][]*release
+	flags     map[*Value]*flag
+	watched   map[*Value]bool
+	lockLike  map[*Value]ir.Op
+	closes    map[*Value]bool
+	workers   map[*Value][]worker // of each channel
+	executors map[*Value]bool     // the channels whose jobs are run where they are sent
 }
 
-func (l lessons) size() (n int) {
+func (l fixpoint) size() (n int) {
 	for _, list := range l.sent {
 		n += len(list)
 	}
-	return n + len(l.releases) + len(l.flags) + len(l.watched) + len(l.lockLike)
+	return n + len(l.releases) + len(l.flags) + len(l.watched) + len(l.lockLike) + len(l.executors)
 }
 
 func (r *run) tick() int {
@@ -128,31 +121,19 @@ func (r *run) limit(why string) {
 	}
 }
 
-func (r *run) visit(fn *link.Func) {
-	if len(r.entered) == 0 || r.entered[len(r.entered)-1] != fn {
-		r.entered = append(r.entered, fn)
-	}
-}
-
-// outcome is the last pass over a root, with the states in which it returned.
-type outcome struct {
-	*run
-	ends []*state
-	args []*Value
-}
-
 // interpret runs root until a pass learns nothing new.
-func (in *Interpreter) interpret(root *link.Func, summarising bool) outcome {
+func (in *Interpreter) interpret(root *link.Func) *Trace {
 	values := newTable()
-	var before lessons
+	var previous fixpoint
 	for pass := 1; ; pass++ {
-		r := in.newRun(root, values, before)
-		r.summarising = summarising
-		out := r.start()
-		if !r.worthAnotherPass() || pass == maxPasses || pass > 1 && r.size() == before.size() || r.steps > r.budget {
-			return out
+		r := in.newRun(root, values, previous)
+		r.start()
+		if d := time.Since(t0); os.Getenv("DBG") != "" && d > 30*time.Millisecond {
+			println(root.Name, pass, r.steps, d.String(), len(r.trace.Events), len(r.trace.Entered), len(values.values), r.concurrent)
+		if !r.worthAnotherPass() || pass == limits.Passes || pass > 1 && r.size() == previous.size() || r.steps > r.budget {
+			return r.trace
 		}
-		before = r.lessons
+		previous = r.fixpoint
 	}
 }
 
@@ -162,27 +143,28 @@ func (r *run) worthAnotherPass() bool {
 		return false
 	}
 	for _, messages := range r.sent {
-		if slices.ContainsFunc(messages, func(m *message) bool { return !m.value.isScalar() }) && r.before.sent == nil {
+		if slices.ContainsFunc(messages, func(m *message) bool { return !m.value.isScalar() }) && r.previous.sent == nil {
 			return true
 		}
 	}
 	return slices.ContainsFunc(r.trace.Events, func(e *Event) bool {
-		return !e.Murky && (e.Capture != nil && !e.Hedged || e.Thread.Parent != nil && e.Thread.Kind != Finalizer && (e.Graph != nil || e.Exec != nil || !e.Hedged))
+		return e.Capture != nil || e.Thread.Parent != nil && e.Thread.Kind != Finalizer
 	})
 }
 
-func (in *Interpreter) newRun(root *link.Func, values *table, before lessons) *run {
+func (in *Interpreter) newRun(root *link.Func, values *table, previous fixpoint) *run {
 	r := &run{
-		Interpreter: in, table: values, before: before, root: root, budget: baseSteps + stepsPerCost*min(in.prog.Cost(root), 1<<20),
-		trace: &Trace{Root: root, releases: map[*Value][]*release{}, messages: map[*Value]*message{}, known: map[knowledgeKey]knowledge{}},
-		lessons: lessons{
+		Interpreter: in, table: values, previous: previous, root: root, budget: limits.Steps,
+		fixpoint: fixpoint{
 			sent: map[*Value][]*message{}, flags: map[*Value]*flag{}, watched: map[*Value]bool{},
-			lockLike: map[*Value]ir.Op{}, closes: map[*Value]bool{},
+			lockLike: map[*Value]ir.Op{}, closes: map[*Value]bool{}, workers: map[*Value][]worker{}, executors: map[*Value]bool{},
 		},
-		threads: map[*Value]*Thread{}, sections: map[*Value]*section{}, captures: map[*Value]*Capture{},
-		origins: map[*Value]*Capture{}, leaks: map[*Capture]*Leak{}, firstUse: map[[2]*Value]ir.Op{},
+		runs: map[*link.Func]int{}, lastWrites: map[string]lastWrite{}, unfollowed: map[unfollowedKey]bool{}, tested: map[*ir.Node]*Value{},
+		largest: map[*ir.Node]request{}, threads: map[*Value]*Thread{}, sections: map[*Value]*section{}, captures: map[*Value]*Capture{},
+		origins: map[*Value]*Capture{}, recorded: map[*Value]bool{}, firstUse: map[[2]*Value]ir.Op{},
 		parallel: map[*Value]bool{}, taken: map[*Value]int{}, pinned: map[*Value][]*Value{}, keptAlive: map[*Value]int{},
 	}
+	r.trace = &Trace{Root: root, run: r, releases: map[*Value][]*release{}, messages: map[*Value]*message{}, known: map[knowledgeKey]knowledge{}}
 	r.releases = r.trace.releases
 	top := r.name("root", nil, nil)
 	r.goroutine = goroutine{thread: &Thread{key: top}, active: map[*link.Func]int{}}
@@ -193,68 +175,43 @@ func (in *Interpreter) newRun(root *link.Func, values *table, before lessons) *r
 // outside stands for the unknown code that calls a root.
 var outside = ir.NewCall(ir.Pos{}, ir.Expr(ir.Unknown), nil, nil)
 
-func (r *run) start() outcome {
+func (r *run) start() {
 	root, st := r.root, &state{}
 	args := r.parameters(root, 0)
 	if root.Flags&ir.OnMainThread != 0 {
 		st.pins = 1
 	}
-	if root.Flags&ir.Handler != 0 && !r.summarising {
+	if root.Flags&ir.Handler != 0 {
 		r.handlers = []handler{{callee: r.closure(root.Name, args[:len(args)-2]...)}}
 		r.serve(st, outside)
-		return outcome{r, []*state{st}, args}
+		return
 	}
-	var ends []*state
-	for _, end := range r.enter(st, outside, root, args) {
-		if end.panicked == nil {
-			ends = append(ends, end)
-		} else if r.panics == nil {
-			r.panics = end.panicked
-		}
+	ends := slices.DeleteFunc(r.enter(st, outside, root, args), func(end *state) bool { return end.panicked != nil })
+	if len(ends) == 0 {
+		return
 	}
-	if len(ends) > 0 {
-		r.conclude(ends, args)
+	r.trace.ends = ends
+	for _, end := range ends {
+		r.trace.LeftOpen = append(r.trace.LeftOpen, end.open...)
 	}
-	return outcome{r, ends, args}
+	if len(r.handlers) > 0 {
+		r.serve(ends[0].clone(), outside)
+	}
+	r.useAsClient(ends, args)
+	r.callAgain(ends, args)
 }
+
+// callShift keeps apart the parameters of the calls that one run makes from outside.
+const callShift = 16
 
 func (r *run) parameters(fn *link.Func, call int) []*Value {
 	args := make([]*Value, fn.Captured+len(fn.Params))
 	for i := range args {
-		key := valueKey{kind: param, n: int64(i + call<<16)}
+		key := valueKey{kind: param, n: int64(i + call<<callShift)}
 		if i >= fn.Captured {
 			key.s = fn.Params[i-fn.Captured]
 		}
 		args[i] = r.intern(key, fromParam)
 	}
 	return args
-}
-
-// conclude judges what is left when the root returns.
-func (r *run) conclude(ends []*state, args []*Value) {
-	if len(r.handlers) > 0 {
-		r.serve(ends[0].clone(), outside)
-	}
-	if !r.summarising {
-		r.useAsClient(ends, args)
-	}
-	needed := len(r.trace.Buffers) > 0 || r.prog.Effects(r.root).Has(link.Creates) && (r.root.Flags&ir.InTest == 0 || len(r.trace.Captures) > 0)
-	if !needed {
-		return
-	}
-	alive := map[*Value]bool{}
-	for _, end := range ends {
-		for v := range r.reachable(end, slices.Concat(end.results, r.kept)) {
-			alive[v] = true
-		}
-	}
-	r.settleBuffers(ends, alive)
-	r.noteHomes(ends)
-	for _, end := range ends {
-		for _, o := range end.open {
-			if stream := o.members[0].value; stream.kind == handle && !alive[stream] && !o.unsure && len(o.Ends) == 0 {
-				r.leak(o.Capture, o.Begin.Site.Path()[0].Frame).Never = true
-			}
-		}
-	}
 }

@@ -2,13 +2,11 @@ package interp
 
 import (
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // A slice is the address of its array, whose length is kept beside the elements.
 const lengthKey = ".len"
-
-// maxTracked is the length up to which append keeps a slice's elements in order.
-const maxTracked = 8
 
 func (r *run) newSlice(st *state, n *ir.Node, length *Value) *Value {
 	obj := r.allocate(st, n, 0, r.zero)
@@ -25,7 +23,11 @@ func (r *run) length(st *state, slice *Value) *Value {
 			return c.val
 		}
 	}
-	return r.derive("len", slice, nil)
+	length := r.derive("len", slice, nil)
+	if length.traits == 0 {
+		length.traits = stateful
+	}
+	return length
 }
 
 // elements returns those of a short slice whose length is known.
@@ -42,7 +44,7 @@ func (r *run) elements(st *state, slice *Value, limit int64) (list []*Value, ok 
 
 func (r *run) appendTo(st *state, n *ir.Node) *Value {
 	operands := r.evalAll(st, n.Kids)
-	old, ok := r.elements(st, operands[0], maxTracked)
+	old, ok := r.elements(st, operands[0], limits.Elements)
 	obj := r.newSlice(st, n, r.binary(st, ir.Add, r.length(st, operands[0]), r.int(int64(len(operands)-1))))
 	for i, v := range append(old, operands[1:]...) {
 		key := r.int(int64(i))

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // state is what is known at one point of one or more paths. Paths are kept
@@ -22,21 +23,23 @@ type state struct {
 	threadMode *Value // nil until it is exchanged
 	defers     *deferred
 	panicked   *Site
+	failed     bool // the latest call has returned an error, which has not been tested yet
 
 	// Paths that differ in their history are merged only when there are many.
 	history *Value
 
-	closed   []*Capture    // those that have ended on some path
-	marks    *pmap[*Event] // a handle's destruction, a stream's last end, an event's last record
-	updates  *pmap[*Event] // an executable's update that has not been launched
-	refused  *Capture      // the latest begin, if it failed on this path
-	owned    []*ownership
-	doubts   *Doubt
-	acquired *pmap[*acquisition]
-	released *pmap[bool]
-	seen     *pmap[int] // how many of each thread's writes have been handed over
-	epoch    *Value     // changes whenever another thread may start to write
-	task     *task
+	closed     []*Capture    // those that have ended on some path
+	marks      *pmap[*Event] // a handle's destruction, a stream's last end, an event's last record
+	updates    *pmap[*Event] // an executable's update that has not been launched
+	refused    *Capture      // the latest begin, if it failed on this path
+	owned      []*ownership
+	conditions *Condition
+	acquired   *pmap[*acquisition]
+	released   *pmap[bool]
+	seen       *pmap[int] // how many of each thread's writes have been handed over
+	epoch      *Value     // changes whenever another thread may start to write
+	task       *task
+	context    *Context // of the thread; nil until the goroutine sets one
 
 	results []*Value // of the call that has just returned
 }
@@ -56,7 +59,7 @@ func (st *state) clone() *state {
 }
 
 func (st *state) sameShape(o *state) bool {
-	if st.pins != o.pins || st.threadMode != o.threadMode || (st.panicked == nil) != (o.panicked == nil) ||
+	if st.pins != o.pins || st.failed != o.failed || st.threadMode != o.threadMode || (st.panicked == nil) != (o.panicked == nil) ||
 		!slices.EqualFunc(st.open, o.open, (*Open).same) ||
 		!slices.EqualFunc(st.locks, o.locks, func(a, b Lock) bool { return a.addr == b.addr && a.shared == b.shared }) {
 		return false
@@ -70,12 +73,6 @@ func (st *state) sameShape(o *state) bool {
 	return true
 }
 
-// The limits on the paths that are kept apart.
-const (
-	maxHistories = 4
-	maxPaths     = 32
-)
-
 // merge joins the states that need not be kept apart.
 func (r *run) merge(states []*state) []*state {
 	if len(states) < 2 {
@@ -84,24 +81,24 @@ func (r *run) merge(states []*state) []*state {
 	var out []*state
 	for _, shape := range groupBy(states, (*state).sameShape) {
 		histories := groupBy(shape, func(a, b *state) bool { return a.history == b.history })
-		if len(histories) > maxHistories {
+		if len(histories) > limits.Histories {
 			histories = [][]*state{shape}
 		}
 		for _, group := range histories {
 			out = append(out, r.joinAll(group))
 		}
 	}
-	if len(out) > maxPaths {
+	if len(out) > limits.Paths {
 		r.limit(limitPaths)
-		out = out[:maxPaths]
+		out = out[:limits.Paths]
 	}
 	return out
 }
 
-// groupBy stops looking for a state's group after 2*maxPaths of them, which is more than merge keeps.
+// groupBy stops looking for a state's group after 2*limits.Paths of them, which is more than merge keeps.
 func groupBy(states []*state, same func(a, b *state) bool) (groups [][]*state) {
 	for _, st := range states {
-		i := slices.IndexFunc(groups[:min(len(groups), 2*maxPaths)], func(g []*state) bool { return same(g[0], st) })
+		i := slices.IndexFunc(groups[:min(len(groups), 2*limits.Paths)], func(g []*state) bool { return same(g[0], st) })
 		if i < 0 {
 			i, groups = len(groups), append(groups, nil)
 		}
@@ -145,8 +142,9 @@ func (r *run) joinStates(a, b *state) *state {
 		}
 		return y
 	})
+	out.context = joinContexts(a.context, b.context)
 	out.owned = joinOwned(a.owned, b.owned)
-	out.doubts = commonDoubts(a.doubts, b.doubts)
+	out.conditions = commonConditions(a.conditions, b.conditions)
 	for _, c := range b.closed {
 		if !slices.Contains(out.closed, c) {
 			out.closed = append(slices.Clip(out.closed), c)

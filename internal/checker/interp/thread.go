@@ -3,15 +3,14 @@ package interp
 import (
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
 )
 
 // A goroutine is run where it is started, on a copy of the state. What it
 // needs from later code, such as messages and flags, comes from the pass before.
-
-// maxThreads is the most goroutines in one run.
-const maxThreads = 400
 
 // launch describes a goroutine that is about to start.
 type launch struct {
@@ -33,18 +32,18 @@ func (r *run) spawn(st *state, n *ir.Node, l launch) *Thread {
 	key := r.intern(valueKey{kind: name, s: "go", a: r.frame.scope, node: n, n: l.copy}, 0)
 	callee := l.callee.identity()
 	r.noteShared(st, n, append(slices.Clip(l.args), callee)...)
-	effects := ^link.Effects(0)
+	effects := ^effect.Set(0)
 	if callee.kind == closure && !r.givenProc(l.args) {
 		effects = r.prog.EffectsOf(callee.s)
 	}
 	t := r.threads[key]
 	switch {
 	case t != nil:
-	case !effects.Has(link.Acts):
+	case !effects.Has(effect.Acts):
 		r.havoc(st, callee, 0)
 		return nil
-	case len(r.threads) >= maxThreads:
-		if effects.Has(link.CUDA) {
+	case len(r.threads) >= limits.Threads:
+		if effects.Has(effect.CUDA) {
 			r.limit(limitThreads)
 		}
 		return nil
@@ -69,7 +68,7 @@ func (r *run) runThread(parent *state, n *ir.Node, t *Thread, l launch) {
 	fr, outer, scope := r.frame, r.goroutine, r.frame.scope
 	r.goroutine, fr.scope = goroutine{thread: t, active: map[*link.Func]int{}, repeated: outer.repeated}, t.key
 	defer func() { r.goroutine, fr.scope, fr.statement = outer, scope, n }()
-	if r.nesting++; r.nesting > maxNesting {
+	if r.nesting++; r.nesting > limits.ThreadNesting {
 		r.nesting--
 		return // a goroutine that starts itself
 	}
@@ -86,9 +85,6 @@ func (r *run) runThread(parent *state, n *ir.Node, t *Thread, l launch) {
 		}
 	}
 }
-
-// maxNesting is how deep goroutines that start goroutines are followed.
-const maxNesting = 4
 
 // release is a point that other threads can order themselves after.
 type release struct {
@@ -115,22 +111,18 @@ func (r *run) release(st *state, n *ir.Node, token *Value) *release {
 	if token.traits&vague != 0 || r.closes[token] {
 		r.trace.releases[nil] = append(r.trace.releases[nil], rel)
 	}
-	r.signals = append(r.signals, signal{token, true, len(r.trace.Events), r.thread})
 	st.released = st.released.put(rel.key.id, true)
 	return rel
 }
-
-// maxHandOvers is how many of a token's latest releases show their writes to an acquire.
-const maxHandOvers = 4
 
 func (r *run) acquire(st *state, token *Value) {
 	r.noteWaited()
 	r.wait(st, &acquisition{token: token})
 	list := r.trace.releases[token]
-	if len(r.before.releases[token]) > len(list) {
-		list = r.before.releases[token]
+	if len(r.previous.releases[token]) > len(list) {
+		list = r.previous.releases[token]
 	}
-	for _, rel := range slices.Backward(list[max(0, len(list)-maxHandOvers):]) {
+	for _, rel := range slices.Backward(list[max(0, len(list)-limits.HandOvers):]) {
 		r.handOver(st, rel)
 	}
 }
@@ -138,7 +130,6 @@ func (r *run) acquire(st *state, token *Value) {
 func (r *run) wait(st *state, a *acquisition) {
 	a.seq = r.tick()
 	st.acquired = st.acquired.put(a.token.id, a)
-	r.signals = append(r.signals, signal{a.token, false, len(r.trace.Events), r.thread})
 }
 
 // handOver shows the thread what others had written by the release.

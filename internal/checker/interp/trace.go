@@ -17,35 +17,54 @@ type Trace struct {
 	Whole    bool
 	Events   []*Event
 	Captures []*Capture
-	Leaks    []*Leak
-	Buffers  []Buffer
-	Misuses  []Misuse
-	Homes    [][]string // each is the fields and globals that hold one stream
-	Limits   []string   // why the trace is incomplete
+	// Unfollowed are the calls that may be made during a capture, and were not run.
+	Unfollowed []Unfollowed
+	// SecondCall is the begins and launches that the root makes when it is called again.
+	SecondCall []*Event
+	Exits      []Exit
+	LeftOpen   []*Open // when the root returns
+	Loans      []*Loan
+	Refusals   []Refusal
+	Entered    []*link.Func // each once
+	Limits     []string     // why the trace is incomplete
 
+	run      *run
+	ends     []*state // in which the root returns
+	alive    map[*Value]bool
 	releases map[*Value][]*release
 	messages map[*Value]*message
 	known    map[knowledgeKey]knowledge
 }
 
-// Site is a statement in a frame. Inner is set if the statement is a call that
-// was summarised: it is the site within that call.
+// Unfollowed is a call that was not run.
+type Unfollowed struct {
+	*Event
+	Callees []*link.Func
+	Unknown bool // it may reach other code too
+}
+
+// Site is a statement in a frame.
 type Site struct {
 	Frame *Frame
 	Node  *ir.Node
-	Inner *Site
 }
 
 // Path returns the calls that lead from the root to the site, and the site itself.
 func (s Site) Path() (path []Site) {
-	for at := &s; at != nil; at = at.Inner {
-		start := len(path)
-		for step := *at; step.Frame != nil && step.Frame.Depth > 0; step = step.Frame.Caller {
-			path = append(path, Site{Frame: step.Frame, Node: step.Node})
-		}
-		slices.Reverse(path[start:])
+	for ; s.Frame != nil && s.Frame.Depth > 0; s = s.Frame.Caller {
+		path = append(path, s)
 	}
+	slices.Reverse(path)
 	return path
+}
+
+// Common returns the index of the last frame that two paths share, or -1.
+func Common(a, b []Site) int {
+	i := 0
+	for i < len(a) && i < len(b) && a[i].SameFrame(b[i]) {
+		i++
+	}
+	return i - 1
 }
 
 // SameFrame reports whether the two sites are in one activation of a function.
@@ -111,33 +130,43 @@ type Event struct {
 
 	// The operands, or nil. Stream is nil for the legacy stream.
 	Stream, Event, Graph, Exec *Value
-	StreamLocks                []Lock // of a launch: those that protect its stream alone
-	Legacy                     bool   // it uses the legacy stream
-	Relaxed                    bool   // its thread may have left the global capture mode
+	Child                      *Value     // a graph that it copies into another
+	Handle                     *Value     // of a library; Stream is the one that it is bound to
+	Arguments                  []Argument // that it puts in a graph
+	StreamLocks                []Lock     // of a launch: those that protect its stream alone
+	Legacy                     bool       // it uses the legacy stream
+	External                   bool       // of a record or a wait: it is a node of the graph
+
+	ThreadMode int      // what its thread has switched itself to
+	Context    *Context // that its goroutine has made current, or nil
+	Sets       *Context // that it makes current, or nil
+	Executor   *Value   // the channel of the executor that makes it, or nil
+	Failing    bool     // it cleans up after a failure
 
 	Open     []*Open  // the captures that its goroutine has open
 	Capture  *Capture // the one that it begins or ends
 	Unpinned bool     // of an end: the goroutine was not pinned all the way from the begin
 	Unjoined []*Event // of an end: the forks that have not come back
 
-	Destroyed *Event // the earlier call that destroyed an operand
-	Ended     *Event // of an end: the earlier end of the same capture
-	Outside   *Event // of a wait in a capture: the event's record, made outside it
-	Update    *Event // of a launch: the goroutine's update of the executable
+	Destroyed *Event   // the earlier call that destroyed an operand
+	Ended     *Event   // of an end: the earlier end of the same capture
+	Outside   *Event   // of a wait in a capture: the event's record, made outside it
+	Update    *Event   // of a launch: the goroutine's update of the executable
+	Replays   *Capture // of a launch: the capture that made the graph
+	Previous  *Event   // of a launch: the one before, if nothing has updated the executable since
 
-	// Hedged is set for a call in a summarised function that depends on conditions which the summary has lost.
-	Hedged bool
-	// Murky is set for a call in a summarised function that coordinates with other goroutines.
-	Murky bool
-
-	failing  bool // it cleans up after a failure
-	doubts   *Doubt
-	operands []*Value
+	conditions *Condition
+	operands   []*Value
+	heap       *pmap[*cell]
+	locals     *pmap[*Value]
+	marks      *pmap[*Event]
 }
 
-// Doubts returns what the call depends on, counting the branches that were
+// DependsOn returns what the call depends on, counting the branches that were
 // taken after the time seq and in frames deeper than depth.
-func (e *Event) Doubts(seq, depth int) DoubtKind { return e.doubts.kinds(seq, depth, e.operands) }
+func (e *Event) DependsOn(seq, depth int) ConditionKind {
+	return e.conditions.kinds(seq, depth, e.operands)
+}
 
 // Victim returns the handle that a destroy call destroys.
 func (e *Event) Victim() *Value {
@@ -164,29 +193,15 @@ type Capture struct {
 	Pinned   bool   // its goroutine was pinned at the begin
 	Guarded  bool   // lockedgraph or runtimeguard makes it
 
-	mode   *Value
-	graphs []*Value // what it yields, and the executables made from that
-}
+	// LikelyEnds are the ends, on a stream that could not be told from its own, that were taken to end it.
+	LikelyEnds []*Event
+	// EndHandedOn is set if a function that ends a capture was given to code that was not followed.
+	EndHandedOn bool
+	Graphs      []*Value            // what it yields, and the executables made from that
+	Reads       []*Value            // the fields and globals that were read while it was open
+	Followed    map[*link.Func]bool // the functions that were run while it was open
 
-// Leak is a capture that some paths through a function leave open.
-type Leak struct {
-	Capture *Capture
-	Owner   *Frame     // the function that should have ended it
-	Returns []*ir.Node // in Owner; nil for the closing brace
-	Panics  []Site
-	Again   []Site // begins on the stream while it is still capturing
-	Never   bool   // nothing ends it, and nothing else can
-	Certain bool   // no path reaches one of Returns without the capture open
-}
-
-// Buffer is Go memory whose address a graph holds, and that nothing keeps alive or in place.
-type Buffer struct {
-	Use  *Event
-	Name string
-	Made Site
-
-	object *Value
-	in     *Capture
+	read map[*Value]bool
 }
 
 // ID tells v from the other values of its trace.
@@ -196,3 +211,19 @@ func (v *Value) ID() int { return int(v.id) }
 func (v *Value) Distinct(w *Value) bool {
 	return v != nil && w != nil && v != w && (v.kind == handle || w.kind == handle) && (v.traits|w.traits)&vague == 0
 }
+
+// IsHandle reports whether the run saw a CUDA call make v.
+func (v *Value) IsHandle() bool { return v != nil && v.kind == handle }
+
+// Collection returns the map or slice that v was read from, or nil, and whether a loop has read all of it.
+func (v *Value) Collection() (of *Value, all bool) {
+	for v != nil && (v.kind == content || v.kind == field && v.n == ir.Wrapped) {
+		if v = v.a; v.kind == element {
+			return v.a, v.ranged
+		}
+	}
+	return nil, false
+}
+
+// Key returns the field or global that is at the address v.
+func (v *Value) Key() string { return v.s }

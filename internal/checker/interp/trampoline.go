@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
-	"github.com/graphvet/graphvet/internal/checker/link"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -62,7 +62,7 @@ func (r *run) trampoline(st *state, n *ir.Node, callee *Value, args []*Value) ([
 	}
 
 	fn := r.prog.Func(callee.s)
-	if fn != nil && r.active[fn] == 0 && (!variadic || r.prog.Effects(fn).Has(link.Locks|link.Signals)) {
+	if fn != nil && r.active[fn] == 0 && (!variadic || r.prog.Effects(fn).Has(effect.Locks|effect.Signals)) {
 		outer, before, kept := r.forwarding, r.calls, r.kept
 		if variadic {
 			r.forwarding = &forwarding{call.Name, rest}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 type kind uint8
@@ -38,22 +39,26 @@ const (
 type traits uint8
 
 const (
-	stateful  traits = 1 << iota // depends on memory or on code that was not followed
-	errorish                     // an error or a status code
-	status                       // the answer to "is this stream capturing?"
-	vague                        // might be the same object as another value
-	fromParam                    // reached from a parameter of the root
-	counting                     // depends on a loop's counter
+	stateful    traits = 1 << iota // depends on memory or on code that was not followed
+	errorish                       // an error or a status code
+	status                         // the answer to "is this stream capturing?"
+	vague                          // might be the same object as another value
+	fromParam                      // reached from a parameter of the root
+	captureFlag                    // rests on the program's own record of whether a capture is open
+	counting                       // depends on a loop's counter
 )
 
 // Value is an abstract value. Values are interned: the same pointer means the same value.
 type Value struct {
 	valueKey
-	id     int32
-	traits traits
-	list   []*Value
-	parts  []*Value // the field and element addresses that have been formed from it
-	about  *about
+	id      int32
+	traits  traits
+	nonzero bool // it is a join of values that were each known not to be zero
+	stream  bool // a capture has begun on it, in some pass
+	ranged  bool // a range loop has visited this element, and so all of them
+	list    []*Value
+	parts   []*Value // the field and element addresses that have been formed from it
+	about   *about
 }
 
 type valueKey struct {
@@ -72,6 +77,11 @@ type about struct {
 	made     Site
 	holders  []Site // the last uses of the variables that hold it
 	cMemory  bool
+	updated  bool     // of an executable: it may no longer hold the graph that it was made from
+	variable bool     // it is a local variable
+	mapSince int      // of a map: when it was made, empty
+	context  *Value   // in which a stream was made
+	sources  []*Value // the graphs that a clone or an executable was made from, or that a graph embeds; a node's graph
 }
 
 // Answer is a truth value that may be unknown.
@@ -273,9 +283,6 @@ func (v *Value) isLocal() bool {
 	return true
 }
 
-// maxAlternatives is the most values that a choice remembers.
-const maxAlternatives = 6
-
 // join returns a value for "a or b".
 func (t *table) join(a, b *Value) *Value {
 	switch {
@@ -299,7 +306,7 @@ func (t *table) join(a, b *Value) *Value {
 		}
 	}
 	tr := a.traits | b.traits | stateful
-	if len(alts) > maxAlternatives {
+	if len(alts) > limits.Alternatives {
 		return t.unique(valueKey{kind: symbol}, tr|vague)
 	}
 	v := t.unique(valueKey{kind: choice}, tr)

@@ -3,8 +3,6 @@
 // token.Pos and no types.Type, so that it can cross packages as a fact.
 package ir
 
-import "strconv"
-
 // Op is the kind of a Node.
 type Op uint8
 
@@ -30,7 +28,7 @@ const (
 	FuncRef           // the function Str; Kids are the addresses of its captured variables, or its receiver
 	Method            // method Str of the interface value Kids[0]; Kids[1] is the interface, as a Text
 	Box               // Kids[0] inside an interface, with the dynamic type Str
-	Is                // whether the interface value Kids[0] has the dynamic type Str, or implements the interface Kids[1]
+	Is                // whether the interface value Kids[0] has the dynamic type Str, or else implements the interface Kids[1]; Kids[2] is its own interface
 	Proc              // the address of the CUDA entry point Str
 	Failure           // an error that is not nil
 	And               // Kids[0] && Kids[1]
@@ -42,7 +40,7 @@ const (
 const (
 	Block   Op = iota + 32 // runs Kids in order; a Jump to the label Int (not 0) leaves it
 	Store                  // stores the value Kids[1] at the address Kids[0]
-	If                     // runs Kids[1] if Kids[0] is not zero, else Kids[2]; both are Blocks
+	If                     // runs Kids[1] if Kids[0] is not zero, else Kids[2]; both are Blocks, and Str is the source text
 	Loop                   // while Kids[1] holds after the Block Kids[0], runs the Block Kids[2], then the Block Kids[3]
 	Jump                   // leaves the enclosing Block with the label Int
 	Return                 // leaves the function, with the results that are in its result variables
@@ -79,6 +77,9 @@ const (
 	Declares    = 1 // Store: the variable is a new one, as in each turn of a loop; Pos may be its last use
 	Wrapped     = 1 // Field, Member: a raw value in a small struct, which only wraps it
 	ProcTable   = 1 // Index: the elements could hold entry points
+	Negated     = 1 // If: the condition is the opposite of its source text
+	Ranged      = 2 // Index: of a range loop, which visits every element
+	Map         = 1 // Slice: it is a map, so it has only the keys that are stored
 	Transparent = 1 // Box: for a type parameter, so that a zero value stays zero
 	ErrorValue  = 1 // Unknown: an error
 	Unrolled    = 1 // Loop: over a slice, so that it is run in full when its length is known
@@ -161,30 +162,4 @@ func (n *Node) Walk(visit func(*Node)) {
 	for _, k := range n.Kids {
 		k.Walk(visit)
 	}
-}
-
-// String prints n as an S-expression, for tests and debugging.
-func (n *Node) String() string {
-	s := "(" + opNames[n.Op]
-	if n.Str != "" {
-		s += " " + strconv.Quote(n.Str)
-	}
-	if n.Int != 0 || n.Op == Const || n.Op == Local {
-		s += " " + strconv.FormatInt(n.Int, 10)
-	}
-	for _, k := range n.Kids {
-		s += " " + k.String()
-	}
-	return s + ")"
-}
-
-var opNames = map[Op]string{
-	Unknown: "?", Const: "const", Text: "text", Local: "local", Global: "global", Load: "load",
-	Field: "field", Index: "index", Member: "member", Struct: "struct", New: "new", Len: "len",
-	Append: "append", Eq: "eq", Less: "less", Not: "not", Add: "add", FuncRef: "func",
-	Method: "method", Box: "box", Is: "is", Proc: "proc", Failure: "failure",
-	And: "and", Slice: "slice", Chan: "chan",
-	Block: "block", Store: "store", If: "if", Loop: "loop", Jump: "jump", Return: "return",
-	Call: "call", Go: "go", Defer: "defer", Send: "send", Receive: "receive", Select: "select",
-	Panic: "panic", Exit: "exit",
 }

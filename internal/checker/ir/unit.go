@@ -25,9 +25,6 @@ type Slot struct {
 	Value *Node  // a Proc, FuncRef, Chan, Slice, Const or Failure that uses no locals; Unknown if the stores disagree
 }
 
-// OnceFunc is the FuncRef that sync.OnceFunc and its like return. Its Kids are the Once and the function.
-const OnceFunc = "sync.once"
-
 // ForeignProc is the Str of a Proc that is some library's entry point, but not CUDA's.
 const ForeignProc = "?"
 

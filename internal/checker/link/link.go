@@ -3,12 +3,15 @@
 package link
 
 import (
+	"fmt"
 	"math/big"
 	"slices"
 	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // Func is a linked function.
@@ -16,15 +19,15 @@ type Func struct {
 	*ir.Func
 	Unit *ir.Unit
 
-	callees   []*Func
-	own       Effects
-	effects   Effects
-	cost      int
-	index     int // in the search for cycles; 0 until reached
-	low       int
-	done      bool
-	addressed []bool
-	code      *ir.Node
+	callees             []*Func // each once
+	own, effects        effect.Set
+	size, cost, breadth int // see package limits
+	writes              keySet
+	index               int // in the search for cycles; 0 until reached
+	low                 int
+	done                bool
+	addressed           []bool
+	code                *ir.Node
 }
 
 // Code returns the function's body.
@@ -84,19 +87,25 @@ func (f *Func) markAddressed(n *ir.Node) {
 
 // Program is a set of linked units.
 type Program struct {
-	units   []*ir.Unit
-	byPath  map[string]*ir.Unit
-	funcs   map[string]*Func // those that have been asked for, or nil
-	slots   map[string]*ir.Node
-	impls   map[query][]*ir.Type
-	linked  map[*ir.Unit]*big.Int // a bit for each unit that nothing imports, and that includes this one
-	counter int
-	stack   []*Func
+	units       []*ir.Unit
+	byPath      map[string]*ir.Unit
+	funcs       map[string]*Func // those that have been asked for, or nil
+	slots       map[string]*ir.Node
+	impls       map[query][]*ir.Type
+	linked      map[*ir.Unit]*big.Int // a bit for each unit that nothing imports, and that includes this one
+	indexes     map[*ir.Unit]index
+	users       map[useKey][]Use
+	cudaMethods map[string]bool
+	counter     int
+	stack       []*Func
 }
 
 // Link makes a program of the units. It does little until the program is used.
 func Link(units []*ir.Unit) *Program {
-	p := &Program{units: units, byPath: map[string]*ir.Unit{}, funcs: map[string]*Func{}, slots: map[string]*ir.Node{}, impls: map[query][]*ir.Type{}}
+	p := &Program{
+		units: units, byPath: map[string]*ir.Unit{}, funcs: map[string]*Func{}, slots: map[string]*ir.Node{}, impls: map[query][]*ir.Type{},
+		indexes: map[*ir.Unit]index{}, users: map[useKey][]Use{}, cudaMethods: map[string]bool{},
+	}
 	for _, u := range units {
 		p.byPath[u.Path] = u
 		for _, s := range u.Slots {
@@ -208,8 +217,7 @@ func Implements(t *ir.Type, iface string) bool {
 
 // Implementations returns the types, other than tests' own, that a value of
 // the interface with the method could have in an executable that holds from.
-// The standard library's interfaces
-// are too widely implemented to guess at.
+// The standard library's interfaces are too widely implemented to guess at.
 func (p *Program) Implementations(from *ir.Unit, key, iface string) []*ir.Type {
 	if strings.HasPrefix(iface, ir.StdInterface) {
 		return nil
@@ -228,9 +236,6 @@ func (p *Program) Implementations(from *ir.Unit, key, iface string) []*ir.Type {
 	return list
 }
 
-// maxCandidates is the most implementations that a call through an interface is followed to.
-const maxCandidates = 6
-
 // Candidates returns the Implementations that are worth following: the only
 // one, or else those in packages that reach CUDA, if they are few.
 func (p *Program) Candidates(from *ir.Unit, key, iface string) []*ir.Type {
@@ -241,10 +246,30 @@ func (p *Program) Candidates(from *ir.Unit, key, iface string) []*ir.Type {
 	var list []*ir.Type
 	for _, t := range all {
 		if p.home(t.Name).CUDA {
-			if list = append(list, t); len(list) > maxCandidates {
+			if list = append(list, t); len(list) > limits.Candidates {
 				return nil
 			}
 		}
 	}
 	return list
 }
+
+// MethodKey returns the key by which an interface names the method fn.
+func MethodKey(fn *Func) string {
+	return fmt.Sprintf("%s/%d/%d", fn.Name[strings.LastIndexByte(fn.Name, '.')+1:], len(fn.Params)-1, fn.Results)
+}
+
+// HasCUDAMethod reports whether some type's method with the key makes a CUDA call.
+func (p *Program) HasCUDAMethod(key string) bool {
+	has, ok := p.cudaMethods[key]
+	if !ok {
+		has = slices.ContainsFunc(p.units, func(u *ir.Unit) bool {
+			return u.CUDA && slices.ContainsFunc(u.WithMethod(key), func(t *ir.Type) bool { return p.EffectsOf(MethodOf(t, key).Str).Has(effect.CUDA) })
+		})
+		p.cudaMethods[key] = has
+	}
+	return has
+}
+
+// Units returns the program's units.
+func (p *Program) Units() []*ir.Unit { return p.units }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/models"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -23,7 +24,16 @@ func canHoldProc(t types.Type) bool {
 	if _, generic := types.Unalias(t).(*types.TypeParam); generic || isWord(t) {
 		return true
 	}
+	if iface, ok := as[*types.Interface](t); ok {
+		return slices.ContainsFunc(slices.Collect(iface.Methods()), takesWords)
+	}
 	return is[*types.Struct](deref(t)) && !types.Implements(t, errorType.Underlying().(*types.Interface))
+}
+
+// takesWords reports whether the method takes any number of machine words, as one does that calls an entry point.
+func takesWords(m *types.Func) bool {
+	sig := m.Signature()
+	return sig.Variadic() && isWord(elemType(sig.Params().At(sig.Params().Len()-1).Type()))
 }
 
 func (l *lowerer) stringValue(e ast.Expr) (string, bool) {
@@ -100,7 +110,7 @@ func (f *function) lookup(e *ast.CallExpr, sig *types.Signature) string {
 	if !f.Unit.CUDA || sig != nil && sig.Results().Len() == 0 || !canHoldProc(f.resultType(e, sig, 0)) {
 		return ""
 	}
-	if fn, _ := f.callee(e.Fun).(*types.Func); fn != nil && len(e.Args) == 1 && strings.HasPrefix(f.funcName(fn), "sync.OnceValue") {
+	if fn, _ := f.callee(e.Fun).(*types.Func); fn != nil && len(e.Args) == 1 && models.Of(f.funcName(fn)).Op == models.NewOnceFunc {
 		return f.lazyLookup(e.Args[0], sig)
 	}
 	symbol := f.oneSymbol(e.Args)
@@ -156,6 +166,9 @@ func (f *function) procIn(e ast.Expr) string {
 			return f.procIn(e.Args[0]) // a conversion, or must(lookup(...))
 		}
 	case *ast.IndexExpr:
+		if symbol := f.resolvedAt(e); symbol != "" {
+			return symbol
+		}
 		if canHoldProc(f.typeOf(e)) {
 			return f.symbol(e.Index)
 		}

@@ -5,9 +5,9 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/models"
 )
 
 // call lowers a call, a conversion or a builtin, of which n values are used.
@@ -51,9 +51,9 @@ func (f *function) call(e *ast.CallExpr, n int) []operand {
 	}
 
 	callee := f.expr(fun)
-	if f.initialises && strings.HasPrefix(callee.Str, "sync.Once") && len(e.Args) == 1 {
+	if f.initialises && models.Of(callee.Str).Op == models.NewOnceFunc && len(e.Args) == 1 {
 		once := ir.Named(ir.Global, fmt.Sprintf("%s$once%d", f.Name, f.literals))
-		return []operand{{ir.Named(ir.FuncRef, ir.OnceFunc, once, f.expr(e.Args[0])), f.typeOf(e)}}
+		return []operand{{ir.Named(ir.FuncRef, models.OnceFunc, once, f.expr(e.Args[0])), f.typeOf(e)}}
 	}
 	args, flags := f.arguments(e, declared)
 	out, results := make([]operand, n), make([]*ir.Node, n)
@@ -174,17 +174,10 @@ func (f *function) simpleLibraryCall(fn *types.Func, e *ast.CallExpr, n int) ([]
 	if fn.Pkg() == nil || !f.standard(fn.Pkg().Path()) {
 		return nil, false
 	}
-	path, name := fn.Pkg().Path(), fn.Name()
-	switch path {
-	case "fmt", "errors", "log", "log/slog", "math", "math/bits", "strings", "strconv", "bytes", "unicode",
-		"unicode/utf8", "encoding/binary", "path/filepath", "testing", "os":
-		if name == "As" || name == "Run" || name == "Cleanup" || name == "Parallel" || strings.Contains(strings.ToLower(name), "scan") {
-			return nil, false
-		}
-	default:
-		if path != "runtime" || name != "Goexit" {
-			return nil, false
-		}
+	symbol := f.funcName(fn)
+	op := models.Of(symbol).Op
+	if op >= models.WritesArg || op == models.None && !models.IsPure(fn.Pkg().Path()) {
+		return nil, false
 	}
 	if sel, ok := ast.Unparen(e.Fun).(*ast.SelectorExpr); ok && f.Info.Selections[sel] != nil {
 		f.expr(sel.X)
@@ -197,18 +190,18 @@ func (f *function) simpleLibraryCall(fn *types.Func, e *ast.CallExpr, n int) ([]
 	for i := range out {
 		out[i] = operand{unknown(), f.resultType(e, fn.Signature(), i)}
 		switch {
-		case name == "Errorf" || path == "errors" && name == "New":
+		case op == models.NewError:
 			out[i].node = ir.Expr(ir.Failure)
-		case path == "errors" || name == "Getenv":
-			out[i].node = ir.Named(ir.Unknown, path+"."+name, args...)
+		case op == models.Computes || op == models.ReadsEnv:
+			out[i].node = ir.Named(ir.Unknown, symbol, args...)
 		case isError(out[i].typ):
 			out[i].node.Int = ir.ErrorValue
 		}
 	}
-	switch {
-	case path == "log" && strings.HasPrefix(name, "Panic"):
+	switch op {
+	case models.Panics:
 		f.emit(ir.Panic, e.Pos())
-	case strings.HasPrefix(name, "Fatal"), name == "Exit", name == "Goexit", name == "FailNow", name == "Skip", name == "Skipf", name == "SkipNow":
+	case models.Exits:
 		f.emit(ir.Exit, e.Pos())
 	}
 	return out, true
@@ -234,7 +227,7 @@ func (f *function) builtin(name string, e *ast.CallExpr) *ir.Node {
 		case is[*types.Slice](t):
 			return ir.Expr(ir.Slice, arg(1))
 		}
-		return ir.Expr(ir.Slice, unknown())
+		return emptyMap(f.typeOf(e))
 	case "len":
 		if len(e.Args) == 1 && is[*types.Slice](f.typeOf(e.Args[0])) {
 			return ir.Expr(ir.Len, arg(0))
@@ -266,6 +259,15 @@ func (f *function) builtin(name string, e *ast.CallExpr) *ir.Node {
 		return n
 	}
 	return unknown()
+}
+
+// emptyMap returns a new map of the type. Stores of plain numbers are not kept, so nothing is known of a map of those.
+func emptyMap(t types.Type) *ir.Node {
+	n := ir.Expr(ir.Slice, unknown())
+	if !isNumber(elemType(t)) {
+		n.Int = ir.Map
+	}
+	return n
 }
 
 func (f *function) appendCall(e *ast.CallExpr, to *ir.Node) *ir.Node {

@@ -112,7 +112,7 @@ func (f *function) rangeStmt(s *ast.RangeStmt, name string) {
 	f.loop(name, s.Pos(), flags, func() *ir.Node { return ir.Expr(ir.Less, load(i), limit) }, func() {
 		f.assign(s.Key, key, invalid)
 		if over != nil && !isNumber(elem) && !is[*types.Signature](typ) {
-			f.assign(s.Value, load(ir.Expr(ir.Index, over, key)), elem)
+			f.assign(s.Value, load(&ir.Node{Op: ir.Index, Int: ir.Ranged, Kids: []*ir.Node{over, key}}), elem)
 		} else {
 			f.assign(s.Value, unknown(), invalid)
 		}
@@ -181,7 +181,7 @@ func (f *function) switchStmt(s *ast.SwitchStmt, name string) {
 	if s.Tag != nil {
 		tag := f.snapshot(f.expr(s.Tag))
 		test = func(e ast.Expr, label int64) {
-			f.emitIf(ir.Expr(ir.Eq, tag, f.expr(e)), func() { f.jump(label) }, func() {})
+			f.emitIf(e, ir.Expr(ir.Eq, tag, f.expr(e)), func() { f.jump(label) }, func() {})
 		}
 	}
 	f.cases(name, s.Body, test, func(*ast.CaseClause) {})
@@ -202,7 +202,7 @@ func (f *function) typeSwitch(s *ast.TypeSwitchStmt, name string) {
 	}
 	v := f.snapshot(f.expr(assert.X))
 	f.cases(name, s.Body, func(e ast.Expr, label int64) {
-		f.emitIf(f.hasType(v, f.typeOf(e)), func() { f.jump(label) }, func() {})
+		f.emitIf(e, f.hasType(v, f.typeOf(assert.X), f.typeOf(e)), func() { f.jump(label) }, func() {})
 	}, func(c *ast.CaseClause) {
 		if obj, ok := f.Info.Implicits[c].(*types.Var); ok {
 			f.store(f.define(obj), v).Int = ir.Declares
@@ -210,14 +210,15 @@ func (f *function) typeSwitch(s *ast.TypeSwitchStmt, name string) {
 	})
 }
 
-func (f *function) hasType(v *ir.Node, t types.Type) *ir.Node {
+// hasType tests whether v, of the interface type from, holds a t.
+func (f *function) hasType(v *ir.Node, from, t types.Type) *ir.Node {
 	switch name := typeName(t); {
 	case t == types.Typ[types.UntypedNil]:
 		return ir.Expr(ir.Eq, v, ir.Int(0))
 	case types.IsInterface(t):
-		return ir.Expr(ir.Is, v, f.describeInterface(t))
+		return ir.Expr(ir.Is, v, f.describeInterface(t), f.describeInterface(from))
 	case name != "":
-		return ir.Named(ir.Is, name, v)
+		return ir.Named(ir.Is, name, v, ir.Named(ir.Text, ""), f.describeInterface(from))
 	}
 	return unknown()
 }

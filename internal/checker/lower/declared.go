@@ -25,6 +25,12 @@ func (l *lowerer) bindDeclarations() {
 				}
 			case *ast.GenDecl:
 				enums = append(enums, l.bindNames(n))
+			case *ast.AssignStmt:
+				l.bindList(n.Lhs[0], n.Rhs[0])
+			case *ast.ValueSpec:
+				if len(n.Values) > 0 {
+					l.bindList(n.Names[0], n.Values[0])
+				}
 			case *ast.KeyValueExpr:
 				key, _ := n.Key.(*ast.Ident)
 				if c, ok := l.Info.Uses[key].(*types.Const); ok && c.Val().Kind() == constant.Int && l.symbol(n.Value) != "" {
@@ -105,4 +111,58 @@ func (l *lowerer) bindByName(key string, v *types.Var, tag string) {
 			return
 		}
 	}
+}
+
+// bindList remembers a variable that is given a list of names, or what a call makes of such a list.
+func (l *lowerer) bindList(lhs, rhs ast.Expr) {
+	id, ok := lhs.(*ast.Ident)
+	if !ok || l.Info.ObjectOf(id) == nil {
+		return
+	}
+	if call, ok := rhs.(*ast.CallExpr); ok {
+		if names := l.namesIn(call.Args); len(names) > 1 && canHoldProc(elemType(l.Info.ObjectOf(id).Type())) {
+			l.resolved[l.Info.ObjectOf(id)] = names
+		}
+	} else if names := l.namesIn([]ast.Expr{rhs}); len(names) > 1 {
+		l.resolved[l.Info.ObjectOf(id)] = names
+	}
+}
+
+// namesIn returns the CUDA calls in the list of strings that ends the expressions, with "" for any other string.
+func (l *lowerer) namesIn(list []ast.Expr) (names []string) {
+	if len(list) == 0 {
+		return nil
+	}
+	switch last := list[len(list)-1].(type) {
+	case *ast.CompositeLit:
+		list = last.Elts
+	case *ast.Ident:
+		if names, ok := l.resolved[l.Info.Uses[last]]; ok {
+			return names
+		}
+	}
+	for _, e := range list {
+		if _, ok := l.stringValue(e); ok {
+			names = append(names, l.symbol(e))
+		} else {
+			names = nil
+		}
+	}
+	if strings.Join(names, "") == "" {
+		return nil
+	}
+	return names
+}
+
+// resolvedAt returns the entry point that e takes, by its position, from the result of resolving a list of names.
+func (l *lowerer) resolvedAt(e *ast.IndexExpr) string {
+	id, _ := e.X.(*ast.Ident)
+	names, index := l.resolved[l.Info.Uses[id]], l.Info.Types[e.Index].Value
+	if names == nil || index == nil || !canHoldProc(l.typeOf(e)) {
+		return ""
+	}
+	if i, ok := constant.Int64Val(index); ok && i >= 0 && i < int64(len(names)) {
+		return names[i]
+	}
+	return ""
 }

@@ -79,11 +79,65 @@ func documented(file *ast.File, group *ast.CommentGroup) *ast.FuncDecl {
 func (l *lowerer) addDescription(file *ast.File, group *ast.CommentGroup, d description) {
 	fn := documented(file, group)
 	if fn == nil {
-		l.badDirective(d.pos, "//graphvet:cuda has no effect here: put it in the doc comment of a function")
+		l.describeVariable(file, group, d)
 		return
 	}
 	l.described[fn] = append(l.described[fn], d)
 	l.Unit.CUDA = true
+}
+
+// describeVariable binds the package variable or the field that the comment belongs to.
+func (l *lowerer) describeVariable(file *ast.File, group *ast.CommentGroup, d description) {
+	switch key := l.commentedSlot(file, group); {
+	case key == "":
+		l.badDirective(d.pos, "//graphvet:cuda has no effect here: put it in the comment of a function, or of one package variable or field")
+	case d.HasArgs:
+		l.badDirective(d.pos, "//graphvet:cuda takes no arguments on a variable or a field, which is called with those of "+d.Call.Name+": remove them, or put it on a function")
+	default:
+		l.Unit.CUDA = true
+		l.addSlot(key, ir.Named(ir.Proc, d.Call.Name))
+		l.addBinding(d.pos, key, "directive", d.Call.Name)
+	}
+}
+
+func (l *lowerer) commentedSlot(file *ast.File, group *ast.CommentGroup) (key string) {
+	var owner types.Type // of the struct that is being read
+	variable := func(spec ast.Spec) {
+		if spec, ok := spec.(*ast.ValueSpec); ok && len(spec.Names) == 1 {
+			if v, ok := l.Info.Defs[spec.Names[0]].(*types.Var); ok && isGlobal(v) {
+				key = qualified(v)
+			}
+		}
+	}
+	ast.Inspect(file, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.GenDecl:
+			if n.Doc == group && len(n.Specs) == 1 {
+				variable(n.Specs[0])
+			}
+		case *ast.ValueSpec:
+			if n.Doc == group || n.Comment == group {
+				variable(n)
+			}
+		case *ast.TypeSpec:
+			if obj := l.Info.Defs[n.Name]; obj != nil {
+				owner = obj.Type()
+			}
+		case *ast.StructType:
+			if owner == nil || owner.Underlying() != l.typeOf(n) {
+				owner = l.typeOf(n)
+			}
+			for _, f := range n.Fields.List {
+				if (f.Doc == group || f.Comment == group) && len(f.Names) == 1 {
+					if v, ok := l.Info.Defs[f.Names[0]].(*types.Var); ok {
+						key = fieldKey(owner, v)
+					}
+				}
+			}
+		}
+		return key == ""
+	})
+	return key
 }
 
 // describe gives the function the body that its directives state, in place of its own.

@@ -7,10 +7,8 @@ import (
 	"go/types"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
-
-// maxText is the length of the longest string constant that is kept.
-const maxText = 48
 
 // place is an operand with its address, or with its value if it has no address.
 type place struct {
@@ -132,6 +130,10 @@ func (f *function) computed(e ast.Expr, n int) []operand {
 	switch e := e.(type) {
 	case *ast.CallExpr:
 		return f.call(e, n)
+	case *ast.IndexExpr:
+		if symbol := f.resolvedAt(e); symbol != "" {
+			return []operand{{ir.Named(ir.Proc, symbol), f.typeOf(e)}}
+		}
 	case *ast.UnaryExpr:
 		if e.Op == token.ARROW {
 			item, open := f.temp(), f.temp()
@@ -141,7 +143,7 @@ func (f *function) computed(e ast.Expr, n int) []operand {
 	case *ast.TypeAssertExpr:
 		if e.Type != nil && n == 2 {
 			v := f.snapshot(f.expr(e.X))
-			return []operand{{v, f.typeOf(e.Type)}, {f.hasType(v, f.typeOf(e.Type)), invalid}}
+			return []operand{{v, f.typeOf(e.Type)}, {f.hasType(v, f.typeOf(e.X), f.typeOf(e.Type)), invalid}}
 		}
 	}
 	p := f.place(e)
@@ -150,7 +152,7 @@ func (f *function) computed(e ast.Expr, n int) []operand {
 	case p.addr == nil:
 	case p.addr.Op == ir.Index && n == 2:
 		return []operand{{v, p.typ}, {ir.Named(ir.Unknown, "present", v), invalid}}
-	case p.addr.Op == ir.Index && isNumber(p.typ) && tableOf(p.addr) == nil, isBasic(p.typ, types.IsFloat|types.IsComplex):
+	case p.addr.Op == ir.Index && isNumber(p.typ) && tableOf(p.addr) == nil:
 		v = unknown()
 	case p.addr.Op == ir.Global && isError(p.typ) && f.isImportedSentinel(e):
 		v = ir.Expr(ir.Failure)
@@ -194,12 +196,17 @@ func (f *function) constant(e ast.Expr) *ir.Node {
 		if v, exact := constant.Int64Val(tv.Value); exact {
 			return ir.Int(v)
 		}
+	case constant.Float:
+		if constant.Sign(tv.Value) == 0 {
+			return ir.Int(0)
+		}
+		return ir.Named(ir.Text, tv.Value.String()) // only ever compared with another
 	case constant.String:
 		if symbol := f.symbol(e); symbol != "" {
 			return ir.Named(ir.Text, symbol)
 		} else if s := constant.StringVal(tv.Value); s == "" {
 			return ir.Int(0)
-		} else if len(s) <= maxText {
+		} else if len(s) <= limits.Text {
 			return ir.Named(ir.Text, s)
 		}
 	case constant.Unknown:
@@ -224,7 +231,9 @@ func (f *function) rvalue(e ast.Expr) operand {
 	case *ast.FuncLit:
 		v = f.literal(e)
 	case *ast.CompositeLit:
-		v = f.composite(e, typ)
+		if v = f.composite(e, typ); len(e.Elts) == 0 && is[*types.Map](typ) {
+			v = emptyMap(typ)
+		}
 	case *ast.IndexExpr:
 		v = f.instance(e.X)
 	case *ast.IndexListExpr:
@@ -338,8 +347,8 @@ func (f *function) binary(e *ast.BinaryExpr) *ir.Node {
 		return ir.Named(ir.Text, symbol)
 	}
 	x, y := f.expr(e.X), f.expr(e.Y)
-	if isBasic(f.typeOf(e.X), types.IsFloat|types.IsComplex) {
-		return unknown()
+	if isBasic(f.typeOf(e.X), types.IsFloat|types.IsComplex) && e.Op != token.EQL && e.Op != token.NEQ {
+		return ir.Named(ir.Unknown, "float"+e.Op.String(), x, y)
 	}
 	switch e.Op {
 	case token.LAND:
@@ -377,7 +386,7 @@ func sourceText(e ast.Expr) string {
 		}
 		return e.Name
 	case *ast.SelectorExpr:
-		if x := sourceText(e.X); x != "" && len(x) < maxText {
+		if x := sourceText(e.X); x != "" && len(x) < limits.Text {
 			return x + "." + e.Sel.Name
 		}
 		return e.Sel.Name

@@ -22,6 +22,8 @@ type Source struct {
 	Pkg      *types.Package
 	Info     *types.Info
 	ReadFile func(name string) ([]byte, error)
+	// ReadDir returns the names in a folder, with a slash after each folder's. If it is nil, the disk is read.
+	ReadDir func(dir string) ([]string, error)
 }
 
 // Note is a remark about a place in the package.
@@ -50,7 +52,7 @@ type Result struct {
 	Bindings      []Binding
 	Ignores       []Ignore
 	BadDirectives []Note
-	NamedBegin    *Note // see noteNamedBegin
+	Named         []Note // see noteNamed
 	Gaps          []Note
 }
 
@@ -63,9 +65,10 @@ type lowerer struct {
 	c           cSide
 	slots       map[string]*ir.Node
 	slotOrder   []string
-	procs       map[types.Object]string // variables and enumerators that stand for an entry point
-	changed     map[string]bool         // globals that are assigned after their declaration
-	held        map[*ir.Node]string     // locals that hold an entry point
+	procs       map[types.Object]string   // variables and enumerators that stand for an entry point
+	resolved    map[types.Object][]string // variables that hold a list of names, or of their entry points
+	changed     map[string]bool           // globals that are assigned after their declaration
+	held        map[*ir.Node]string       // locals that hold an entry point
 	declared    []declaredProc
 	described   map[*ast.FuncDecl][]description
 	bound       map[string]bool
@@ -86,7 +89,7 @@ func Package(src Source, deps []*ir.Unit) *Result {
 		Result: Result{Unit: &ir.Unit{Path: src.Pkg.Path()}},
 		local:  map[string]bool{src.Pkg.Path(): true},
 		files:  map[string]int32{}, slots: map[string]*ir.Node{}, procs: map[types.Object]string{},
-		held: map[*ir.Node]string{}, bound: map[string]bool{}, described: map[*ast.FuncDecl][]description{},
+		resolved: map[types.Object][]string{}, held: map[*ir.Node]string{}, bound: map[string]bool{}, described: map[*ast.FuncDecl][]description{},
 		changed: map[string]bool{}, ifaces: map[types.Type]*ir.Node{}, names: map[*types.Func]string{},
 	}
 	for _, d := range deps {
@@ -117,6 +120,9 @@ func Package(src Source, deps []*ir.Unit) *Result {
 		l.Unit.Add(shim)
 	}
 	l.Unit.Finish()
+	if !l.loadsLibraries() {
+		l.Named = nil
+	}
 	result := l.Result // a copy, which lets go of the syntax
 	return &result
 }

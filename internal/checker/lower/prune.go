@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // Most of a numeric program is arithmetic, which no rule reads. Pruning it
@@ -87,9 +88,6 @@ func hasCalls(n *ir.Node) bool {
 		slices.ContainsFunc(n.Kids, hasCalls)
 }
 
-// maxPlain is the size, in nodes, of the largest function that is kept for its results alone.
-const maxPlain = 400
-
 // worthKeeping is false for a large function that only computes.
 func worthKeeping(fn *ir.Func) bool {
 	if hasCalls(fn.Body) {
@@ -97,5 +95,5 @@ func worthKeeping(fn *ir.Func) bool {
 	}
 	size := 0
 	fn.Body.Walk(func(*ir.Node) { size++ })
-	return size <= maxPlain && fn.Flags&ir.OnMainThread == 0
+	return size <= limits.PlainNodes && fn.Flags&ir.OnMainThread == 0
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/models"
 )
 
 // declaredProc is a variable whose name or tag is that of a CUDA call. It is
@@ -91,7 +92,7 @@ func (f *function) noteSlot(key string, typ types.Type, v *ir.Node, at ast.Expr)
 			f.addBinding(at.Pos(), key, "symbol", symbol)
 		}
 	case f.Flags&ir.InTest != 0, v.Op == ir.Const:
-	case v.Op == ir.FuncRef && (len(v.Kids) == 0 || v.Str == ir.OnceFunc && v.Kids[1].Op == ir.FuncRef && len(v.Kids[1].Kids) == 0), v.Op == ir.Chan && v.Kids[0].Op == ir.Const:
+	case v.Op == ir.FuncRef && (len(v.Kids) == 0 || v.Str == models.OnceFunc && v.Kids[1].Op == ir.FuncRef && len(v.Kids[1].Kids) == 0), v.Op == ir.Chan && v.Kids[0].Op == ir.Const:
 		f.addSlot(key, v)
 	case is[*types.Signature](typ), is[*types.Chan](typ):
 		f.addSlot(key, unknown())

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // stmts lowers a list. What precedes a label becomes a Block, which a goto leaves.
@@ -149,8 +150,11 @@ func (f *function) assign(lhs ast.Expr, v *ir.Node, from types.Type) {
 	}
 	to := f.place(lhs)
 	f.noteAddress(tableOf(to.addr))
-	if to.addr == nil || to.addr.Op == ir.Index && isNumber(to.typ) || isBasic(to.typ, types.IsFloat|types.IsComplex) {
+	if to.addr == nil || to.addr.Op == ir.Index && isNumber(to.typ) {
 		return
+	}
+	if isBasic(to.typ, types.IsFloat|types.IsComplex) && to.addr.Op == ir.Local && declared == nil && !f.isParameter(lhs) {
+		return // arithmetic; where a number came from is all that matters of it
 	}
 	v = convert(v, from, to.typ)
 	f.noteStore(lhs, to, v)
@@ -164,6 +168,11 @@ func (f *function) assign(lhs ast.Expr, v *ir.Node, from types.Type) {
 	if f.Unit.CUDA && v.Op != ir.Const && !isError(to.typ) && !isNumber(to.typ) {
 		n.Str = sourceText(lhs)
 	}
+}
+
+func (f *function) isParameter(e ast.Expr) bool {
+	v, ok := f.callee(e).(*types.Var)
+	return ok && v.Kind() != types.LocalVar
 }
 
 // lastUse returns where a variable that may hold a buffer is last named. The
@@ -221,8 +230,7 @@ func (f *function) returnStmt(s *ast.ReturnStmt) {
 // choose lowers an if statement.
 func (f *function) choose(cond ast.Expr, then, otherwise func()) {
 	if !shortCircuits(cond) {
-		c := f.expr(cond)
-		f.emitIf(c, then, otherwise)
+		f.emitIf(cond, f.expr(cond), then, otherwise)
 		return
 	}
 	done, failed := f.newLabel(), f.newLabel()
@@ -236,7 +244,8 @@ func (f *function) choose(cond ast.Expr, then, otherwise func()) {
 	})
 }
 
-func (f *function) emitIf(cond *ir.Node, then, otherwise func()) {
+// emitIf branches on cond, which is what source was lowered to.
+func (f *function) emitIf(source ast.Expr, cond *ir.Node, then, otherwise func()) {
 	switch {
 	case cond.Op == ir.Const && cond.Int != 0:
 		then()
@@ -244,8 +253,19 @@ func (f *function) emitIf(cond *ir.Node, then, otherwise func()) {
 		otherwise()
 	default:
 		yes, no := f.block(0, then), f.block(0, otherwise)
-		f.emit(ir.If, token.NoPos, cond, yes, no)
+		n := f.emit(ir.If, token.NoPos, cond, yes, no)
+		if test, ok := source.(*ast.BinaryExpr); f.Unit.CUDA && len(yes.Kids)+len(no.Kids) > 0 && (!ok || !isError(f.typeOf(test.X))) {
+			n.Pos, n.Str = f.pos(source.Pos()), conditionText(source)
+		}
 	}
+}
+
+// conditionText spells a condition for messages, unless it is long.
+func conditionText(e ast.Expr) string {
+	if e.End()-e.Pos() > limits.Text {
+		return ""
+	}
+	return types.ExprString(e)
 }
 
 // jumpIf leaves the Block with the label if cond has the value want. Jumps
@@ -256,7 +276,10 @@ func (f *function) jumpIf(cond ast.Expr, want bool, label int64) {
 		if !want {
 			c = not(c)
 		}
-		f.emitIf(c, func() { f.jump(label) }, func() {})
+		before := len(f.out)
+		if f.emitIf(cond, c, func() { f.jump(label) }, func() {}); !want && len(f.out) > before && f.out[before].Op == ir.If {
+			f.out[before].Int = ir.Negated
+		}
 		return
 	}
 	switch e := ast.Unparen(cond).(type) {

@@ -8,16 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
+	"github.com/graphvet/graphvet/internal/checker/models"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/module"
 )
-
-// Modelled reports whether the interpreter knows the package by its API, so
-// that its code is never lowered.
-func Modelled(path string) bool {
-	return module.IsRuntime(path) ||
-		strings.HasPrefix(path, "golang.org/x/sync/") || strings.HasPrefix(path, "github.com/ebitengine/purego")
-}
 
 // LooksStandard reports whether an import path could be the standard library's.
 func LooksStandard(path string) bool {
@@ -56,7 +51,7 @@ func NamesCUDA(src []byte) bool {
 			return true
 		}
 	}
-	for _, prefix := range []string{"cu", "hip"} {
+	for _, prefix := range cudaapi.Prefixes {
 		for at := 0; ; {
 			i := bytes.Index(src[at:], []byte(prefix))
 			if i < 0 {
@@ -99,7 +94,7 @@ func (l *lowerer) survey() (seen traits) {
 	for _, imp := range l.Pkg.Imports() {
 		path := imp.Path()
 		l.Unit.CUDA = l.Unit.CUDA || module.IsRuntime(path)
-		seen.coordinates = seen.coordinates || strings.HasPrefix(path, "sync") || Modelled(path)
+		seen.coordinates = seen.coordinates || strings.HasPrefix(path, "sync") || models.IsModelled(path)
 	}
 	for _, file := range l.Files {
 		ast.Inspect(file, func(n ast.Node) bool {
@@ -111,7 +106,7 @@ func (l *lowerer) survey() (seen traits) {
 			case *ast.BasicLit:
 				if n.Kind == token.STRING && len(n.Value) < 200 && NamesCUDA([]byte(n.Value)) {
 					seen.cuda = true
-					l.noteNamedBegin(n)
+					l.noteNamed(n)
 					l.bareNames = l.bareNames || slices.ContainsFunc(bareMarks, func(m string) bool { return strings.HasPrefix(n.Value, m) })
 				}
 			case *ast.GoStmt, *ast.ChanType:
@@ -128,14 +123,19 @@ func (l *lowerer) survey() (seen traits) {
 	return seen
 }
 
-// noteNamedBegin remembers where a package that can load libraries names the call that begins a capture.
-func (l *lowerer) noteNamedBegin(lit *ast.BasicLit) {
-	call, _ := cudaapi.Lookup(strings.Trim(lit.Value, "\"`"))
-	loads := func(imp *types.Package) bool {
+// noteNamed remembers where the package first names each call that a rule hangs on.
+func (l *lowerer) noteNamed(lit *ast.BasicLit) {
+	call, ok := cudaapi.Lookup(strings.Trim(lit.Value, "\"`"))
+	if !ok || !effect.Of(call).Has(effect.Begins|effect.Ends|effect.Harms|effect.Graphs) || strings.HasSuffix(l.Fset.Position(lit.Pos()).Filename, "_test.go") ||
+		slices.ContainsFunc(l.Named, func(old Note) bool { return old.Text == call.Name }) {
+		return
+	}
+	l.Named = append(l.Named, Note{l.pos(lit.Pos()), call.Name})
+}
+
+// loadsLibraries reports whether a name in the package could be looked up, and is not just text.
+func (l *lowerer) loadsLibraries() bool {
+	return len(l.Bindings) > 0 || slices.ContainsFunc(l.Pkg.Imports(), func(imp *types.Package) bool {
 		return imp.Path() == "C" || imp.Path() == "unsafe" || imp.Path() == "syscall" || strings.HasSuffix(imp.Path(), "/purego")
-	}
-	if call.Op == cudaapi.BeginCapture && l.NamedBegin == nil && slices.ContainsFunc(l.Pkg.Imports(), loads) &&
-		!strings.HasSuffix(l.Fset.Position(lit.Pos()).Filename, "_test.go") {
-		l.NamedBegin = &Note{l.pos(lit.Pos()), call.Name}
-	}
+	})
 }

@@ -9,141 +9,224 @@ import (
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
-// This file holds capture-probe and capture-unsafe, which differ only in their
-// row of the capture matrix: a probe is fatal in every mode.
+// This file holds what capture-probe and capture-unsafe share. Both ask package cudaapi
+// what a call does to a capture; they differ in which of its answers they report.
 
-// collision is what a call does to an open capture.
+// collision is an effect on a capture that is a fault.
 type collision struct {
-	rule, does, result, remedy string
+	rule              string
+	does, result, fix string // see verdict; does is the predicate of its fault
 }
 
-const invalidated = "and invalidates the capture"
+const losesCapture = "and the capture is lost"
+
+// collide puts into words what the call does to the capture. Its rule is empty if that is no fault.
+func collide(call cudaapi.Call, s cudaapi.Situation) collision {
+	effect := call.During(s)
+	if hit := probeCollision(call, effect); hit.rule != "" {
+		return hit
+	}
+	return unsafeCollision(call, effect, s)
+}
 
 // membership says how a call's operands relate to a capture.
 type membership struct{ stream, event bool }
 
-// situation says how the call stands to the capture. What is not known is taken at its mildest.
-func situation(e *interp.Event, capture *interp.Capture, in membership, sameThread bool) cudaapi.Situation {
-	s := cudaapi.Situation{Mode: capture.Mode, Blocking: capture.Blocking == interp.Yes, OwnThread: sameThread}
-	if capture.Mode == interp.ModeUnknown {
+// situations lists the ways in which the call may stand to the capture, the mildest first.
+func situations(e *interp.Event, capture *interp.Capture, in membership, ownGoroutine bool) []cudaapi.Situation {
+	all := []cudaapi.Situation{{
+		Mode: capture.Mode, Blocking: capture.Blocking == interp.Yes, ThreadMode: e.ThreadMode, External: e.External,
+		OwnThread: e.Executor == capture.Begin.Executor && (ownGoroutine || e.Executor != nil),
+	}}
+	// either adds, for each situation so far, one in which something unknown is at its worst.
+	either := func(worsen func(*cudaapi.Situation)) {
+		for _, s := range all {
+			worsen(&s)
+			all = append(all, s)
+		}
+	}
+	s, context := &all[0], interp.OtherContext(e, capture.Begin)
+	s.OtherContext = context != interp.No
+	if s.Mode == interp.ModeUnknown {
 		s.Mode = cudaapi.ModeRelaxed
 	}
-	if e.Relaxed {
+	if s.ThreadMode == interp.ModeUnknown {
 		s.ThreadMode = cudaapi.ModeRelaxed
-	}
-	if in.stream {
-		s.Stream = cudaapi.OriginStream
-	} else if e.Legacy {
-		s.Stream = cudaapi.LegacyStream
 	}
 	if in.event {
 		s.Event = cudaapi.CapturedEvent
 	}
-	return s
+	switch {
+	case in.stream:
+		s.Stream = cudaapi.OriginStream
+	case e.Legacy:
+		s.Stream = cudaapi.LegacyStream
+	case ownGoroutine && e.Call.UsesStream() && !e.Stream.Distinct(capture.Begin.Stream):
+		either(func(s *cudaapi.Situation) { s.Stream = cudaapi.OriginStream })
+	}
+	if capture.Mode == interp.ModeUnknown {
+		either(func(s *cudaapi.Situation) { s.Mode = cudaapi.ModeGlobal })
+	}
+	if capture.Blocking == interp.Maybe && e.Legacy {
+		either(func(s *cudaapi.Situation) { s.Blocking = true })
+	}
+	if context == interp.Maybe {
+		either(func(s *cudaapi.Situation) { s.OtherContext = false })
+	}
+	return all
 }
 
-// collide puts into words what the call does to the capture, if that is a fault.
-func collide(e *interp.Event, capture *interp.Capture, in membership, sameThread bool) (collision, bool) {
-	op := e.Call.Op
-	switch e.Call.During(situation(e, capture, in, sameThread)) {
-	case cudaapi.ProbesStream:
-		if op == cudaapi.Launch {
-			return collision{ruleid.CaptureProbe, "launches a graph on it", "it fails with error 900 " + invalidated, "launch after the capture, or add the graph as a child node"}, true
-		}
-		return collision{ruleid.CaptureProbe, "probes it", "it fails with error 900 " + invalidated, "make the call before the begin or after the end"}, true
-	case cudaapi.ProbesEvent:
-		return collision{ruleid.CaptureProbe, "asks about " + object("event", e.Event) + ", which is recorded in it,", "it fails with error 907 " + invalidated, "record the event outside the capture, after the graph's launch"}, true
-	case cudaapi.WaitsForDevice:
-		return collision{ruleid.CaptureProbe, "waits for the whole device", "it fails with error 900 " + invalidated, "wait before the begin or after the end"}, true
-	case cudaapi.JoinsLegacy:
-		return collision{ruleid.CaptureUnsafe, "uses the legacy stream, with which this blocking stream synchronises,", "it fails with error 906 " + invalidated, "use an asynchronous call on a stream of your own, or capture on a non-blocking stream"}, true
-	case cudaapi.LeftOut:
-		if capture.Blocking == interp.Maybe && sameThread {
-			return collision{ruleid.CaptureUnsafe, "uses the legacy stream", "if the stream is blocking, that fails with error 906 " + invalidated + ", and if not, the work runs at once and is missing from the graph", "use an asynchronous call on the capturing stream"}, true
-		}
-	case cudaapi.Forbidden:
-		if op != cudaapi.AllocAsync && op != cudaapi.FreeAsync || e.Legacy || e.Stream.Distinct(capture.Begin.Stream) {
-			remedy := "move the call out of the capture, or capture in relaxed mode"
-			if !sameThread {
-				remedy = "capture in thread-local mode"
-			}
-			return collision{ruleid.CaptureUnsafe, verbs[op], fmt.Sprintf("%s mode forbids that, so it fails with error 900 %s", modeName(capture.Mode), invalidated), remedy}, true
+// weigh returns the call's mildest collision, and whether it collides in every situation.
+func weigh(e *interp.Event, capture *interp.Capture, in membership, ownGoroutine bool) (hit collision, always bool) {
+	always = true
+	for _, s := range situations(e, capture, in, ownGoroutine) {
+		other := collide(e.Call, s)
+		if always = always && other.rule != ""; hit.rule == "" {
+			hit = other
 		}
 	}
-	return collision{}, false
+	if hit.does == leftOut.does && capture.Blocking == interp.Maybe {
+		hit.result = "If the capturing stream is blocking, that fails with error 906 " + losesCapture + "; if not, the work runs at once and is missing from the graph"
+	}
+	return hit, always
 }
 
-var verbs = map[cudaapi.Op]string{
-	cudaapi.Alloc: "allocates", cudaapi.AllocAsync: "allocates on another stream", cudaapi.Free: "frees memory",
-	cudaapi.FreeAsync: "frees memory on another stream", cudaapi.Instantiate: "instantiates a graph",
-	cudaapi.ExecDestroy: "destroys an executable", cudaapi.StreamWait: "waits on another stream", cudaapi.EventWait: "waits on an event",
+// akin returns the rule that a call breaks instead of the running one, in other circumstances.
+func (c *checker) akin() string {
+	if c.rule == ruleid.CaptureProbe {
+		return ruleid.CaptureUnsafe
+	}
+	return ruleid.CaptureProbe
 }
 
-// withinCaptures checks the calls that a capturing goroutine makes itself.
-func (c *checker) withinCaptures() {
+const unknownCircumstances = "It depends on a stream, a mode or a device that is not known here"
+
+// collisions reports those of the running rule.
+func (c *checker) collisions() {
 	for _, e := range c.Events {
-		if e.Call.Op == cudaapi.BeginCapture && e.Legacy && e.Doubts(0, 0)&interp.Guards == 0 {
-			path := e.Site.Path()
-			at := c.innermost(e, path, 0)
-			c.report(ruleid.CaptureUnsafe, causeOf(path, path, at.at), at, fmt.Sprintf(
-				"the legacy stream: %s begins a capture on it; that fails with error 900, and the work runs at once instead: create a stream and capture on that", at))
-		}
 		for _, open := range e.Open {
-			hit, ok := collide(e, open.Capture, membership{open.Holds(e.Stream), open.Holds(e.Event)}, true)
-			if !ok || open.Unsure() || c.endedElsewhere(open.Capture, e) {
-				continue
-			}
-			call, begin, cause := c.together(e, open.Begin)
-			doubts := e.Doubts(open.Begin.Seq, 0)
-			if hit.rule == ruleid.CaptureProbe {
-				// A condition beside the begin is in plain sight; one in a helper may be its way of knowing.
-				doubts = doubts&(interp.OnStatus|interp.OnUnseen) | e.Doubts(open.Begin.Seq, call.path[max(interp.Common(call.path, begin.path), call.at)].Frame.Depth)
-			}
-			if doubts&interp.Guards == 0 {
-				c.report(hit.rule, cause, call, fmt.Sprintf("%s: %s%s %s while the capture begun at %s is open; %s: %s",
-					object("stream", open.Begin.Stream), call, call.via(), hit.does, begin.where(), hit.result, hit.remedy),
-					begin.other("the capture begins here")...)
-			}
+			c.collidesWithin(e, open)
 		}
 	}
+	for _, i := range c.intrusions {
+		if i.kind == collides {
+			c.collidesFromOutside(i)
+		}
+	}
+	for _, r := range c.Refusals {
+		c.refused(r)
+	}
+	c.beyondTheTrace()
+}
+
+// collidesWithin checks a call that the capturing goroutine makes itself.
+func (c *checker) collidesWithin(e *interp.Event, open *interp.Open) {
+	in := membership{open.Holds(e.Stream) || c.areAliases(e.Stream, open.Begin.Stream), open.Holds(e.Event)}
+	hit, always := weigh(e, open.Capture, in, true)
+	if hit.rule != c.rule {
+		return
+	}
+	guard := c.Guard(e, open.Begin)
+	switch {
+	case c.endedElsewhere(open.Capture, e):
+		c.decide(open.Capture, e, "harmless: another goroutine has ended the capture by then")
+		return
+	case guard.Warmed():
+		c.decide(open.Capture, e, "harmless: it is made only if %s, and a call before the capture has done that work", guard.Condition)
+		return
+	case guard.Verdict == interp.Harmless:
+		c.decide(open.Capture, e, "harmless: it is made only if %s, which is how the program asks whether a capture is open", guard.Condition)
+		return
+	}
+	call, begin, cause := c.within(e, open.Begin)
+	v := verdict{result: hit.result, fix: hit.fix, akin: c.akin(), related: begin.other("the capture begins here"), possible: true}
+	switch owner := call.path[max(interp.Common(call.path, begin.path), 0)].Frame; {
+	case open.Unsure():
+		v.because = "Code that was not followed can have ended the capture"
+	case !always:
+		v.because = unknownCircumstances
+	case hit.rule == ruleid.CaptureProbe && e.DependsOn(open.Begin.Seq, owner.Depth)&interp.OnMemory == 0 && e.DependsOn(open.Begin.Seq, 0)&interp.OnUnseen == 0:
+		v.possible = false // a condition beside the begin is in plain sight, and does not make a wait right
+	case guard.Verdict != interp.Unguarded:
+		v.because = dependsOn(guard.Condition)
+	case hit == leftOut && e.DependsOn(open.Begin.Seq, 0)&interp.OnFlag != 0:
+		v.because = "It is set-up that is done once, and perhaps is meant to stay out of the graph"
+	default:
+		v.possible = false
+	}
+	c.decide(open.Capture, e, "%s", v.summary(c.rule))
+	if v.possible {
+		c.reportWay(call, interp.Common(call.path, begin.path), hit, begin, v, c.hazard(open.Capture, true))
+		return
+	}
+	v.fault = fmt.Sprintf("%s %s inside the capture begun at %s", call, hit.does, begin.where())
+	c.report(cause, call, v)
 }
 
 func (c *checker) endedElsewhere(capture *interp.Capture, e *interp.Event) bool {
 	return slices.ContainsFunc(c.foreignEnds(capture), func(end *interp.Event) bool { return c.Before(&end.Moment, &e.Moment) })
 }
 
+const holdOneLock = "one exclusive lock around this call and from the begin to the end"
+
 // collidesFromOutside checks a call that another goroutine can make during the capture.
-func (c *checker) collidesFromOutside(e *interp.Event, w window, in membership) {
-	hit, ok := collide(e, w.Capture, in, false)
-	doubts := e.Doubts(0, 0)
-	if !ok || hit.rule == ruleid.CaptureUnsafe && doubts&interp.Guards != 0 {
+func (c *checker) collidesFromOutside(i intrusion) {
+	e, w := i.Event, i.window
+	hit, always := weigh(e, w.Capture, i.membership, false)
+	if hit.rule != c.rule {
 		return
 	}
 	call, begin, cause := c.apart(e, w.Begin)
-	const lock = "hold one exclusive lock around this call and from the begin to the end"
-	switch {
-	case hit.rule == ruleid.CaptureUnsafe:
-		hit.remedy += ", or " + lock
-	case doubts&interp.OnStatus != 0:
-		hit.result, hit.remedy = "a capture can begin between the check and this call, which invalidates it or crashes the driver", "hold one exclusive lock around the check and the call, and from the begin to the end"
-	default:
-		hit.result, hit.remedy = hit.result+", or crashes the driver", lock
+	v := verdict{
+		fault:  fmt.Sprintf("%s %s while %s has the capture begun at %s open", call, hit.does, threadNames[w.Begin.Thread.Kind], begin.where()),
+		result: hit.result, fix: hit.fix + ", or hold " + holdOneLock, akin: c.akin(), related: begin.other("the capture begins here"),
 	}
-	c.report(hit.rule, cause+" "+call.pos().String(), call, fmt.Sprintf("%s: %s%s %s while %s can have the capture begun at %s open; %s: %s",
-		object("stream", w.Begin.Stream), call, call.via(), hit.does, threadNames[w.Begin.Thread.Kind], begin.where(), hit.result, hit.remedy),
-		begin.other("the capture begins here")...)
+	switch conditions := e.DependsOn(0, 0); {
+	case !always:
+		v.possible, v.because = true, unknownCircumstances
+	case hit.rule == ruleid.CaptureUnsafe && conditions&interp.OnMemory != 0:
+		v.possible, v.because = true, dependsOn(c.Guard(e, nil).Condition)
+	case hit.rule == ruleid.CaptureUnsafe:
+	case conditions&interp.OnStatus != 0:
+		v.result = "A capture can begin between the check and this call, and is then lost, or the driver crashes"
+		v.fix = "Hold one exclusive lock around the check and the call, and from the begin to the end"
+	default:
+		v.result, v.fix = hit.result+", or the driver crashes", "Hold "+holdOneLock
+	}
+	c.decide(w.Capture, e, "%s", v.summary(c.rule))
+	c.report(cause+" "+call.pos().String(), call, v)
 }
 
-// infoRaces checks GetCaptureInfo, which is safe in a capture but not while one begins or ends.
-func (c *checker) infoRaces(e *interp.Event, w window) {
-	for _, edge := range append(slices.Clone(w.Ends), w.Begin) {
-		if c.race(e, edge) {
-			call, other, _ := c.apart(e, edge)
-			_, _, cause := c.apart(e, w.Begin)
-			c.report(ruleid.CaptureProbe, cause+" "+call.pos().String(), call, fmt.Sprintf(
-				"%s: %s can overlap %s at %s in %s; that crashes the driver: poll with IsCapturing, or stop and join this goroutine before the capture begins or ends",
-				object("stream", w.Begin.Stream), call, other, other.where(), threadNames[edge.Thread.Kind]), other.other("this call can overlap it")...)
-			return
-		}
+// refused checks a call that lockedgraph or runtimeguard refuses in a capture's body.
+func (c *checker) refused(r interp.Refusal) {
+	if op := r.Call.Call.Op; (op == cudaapi.Alloc || op == cudaapi.BeginCapture) != (c.rule == ruleid.CaptureUnsafe) {
+		return
 	}
+	guard := c.Guard(r.Call, r.Begin)
+	if guard.Verdict == interp.Harmless {
+		return
+	}
+	at, within, cause := c.apart(r.Call, r.Begin)
+	c.report(cause, at, verdict{
+		fault:    fmt.Sprintf("%s {run} in the body of %s at %s", at, within, within.where()),
+		result:   "It would break the capture, so it is refused with ErrInCapture",
+		fix:      "Make the call before or after the capture",
+		possible: guard.Verdict != interp.Unguarded, because: dependsOn(guard.Condition), related: within.other("the capture begins here"),
+	})
+}
+
+// areAliases reports whether the code that makes a stream has been seen to put it in the fields that hold both values.
+func (c *checker) areAliases(a, b *interp.Value) bool {
+	if a == nil || b == nil || a.Origin() == nil || a.Origin() != b.Origin() || a.Holder() == b.Holder() {
+		return false
+	}
+	return slices.ContainsFunc(c.aliases(), func(set []string) bool { return slices.Contains(set, a.Holder()) && slices.Contains(set, b.Holder()) })
+}
+
+func (c *checker) aliases() [][]string {
+	sets := c.Notes.Aliases
+	for _, notes := range c.imported {
+		sets = append(slices.Clip(sets), notes.Aliases...)
+	}
+	return sets
 }

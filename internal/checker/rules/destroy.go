@@ -2,41 +2,60 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/cudaapi"
-	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
 var victims = map[cudaapi.Op]string{cudaapi.StreamDestroy: "stream", cudaapi.GraphDestroy: "graph", cudaapi.ExecDestroy: "executable"}
 
-// destroyed checks uses that follow a destroy on one path.
-func (c *checker) destroyed() {
+// usesAfterDestroy reports use-after-destroy: a handle that is used after it is destroyed,
+// and a graph that is launched after memory that it recorded is freed.
+func (c *checker) usesAfterDestroy() {
 	seen := map[*interp.Event]bool{}
 	for _, e := range c.Events {
-		destroy := e.Destroyed
-		if destroy == nil || seen[destroy] || inFinalizer(e) {
-			continue
+		if destroy := e.Destroyed; destroy != nil && !seen[destroy] && !inFinalizer(e) {
+			use, gone, cause := c.together(e, destroy)
+			v := c.doubtAbout(destroy, e)
+			seen[destroy] = !v.possible
+			c.reportDestroyed(e, destroy, use, gone, cause, "has destroyed", v)
 		}
-		use, gone, cause := c.together(e, destroy)
-		// A helper that counts references, or a test made since, may know better.
-		depth := use.path[max(interp.Common(use.path, gone.path), 0)].Frame.Depth
-		if destroy.Doubts(0, depth)&interp.OnState != 0 || e.Doubts(destroy.Seq, 0)&interp.Guards != 0 {
-			continue
+		if e.Replays != nil {
+			c.replaysFreedMemory(e, seen)
 		}
-		seen[destroy] = true
-		c.reportDestroyed(e, destroy, use, gone, cause, "has destroyed")
 	}
+	for _, capture := range c.reading.Captures {
+		c.keepsFreedMemory(capture, seen)
+	}
+	for _, u := range slices.Concat(c.byObject(execOf), c.byObject(graphsOf), c.byObject(streamOf)) {
+		if !c.raced[u.object] {
+			c.destroyedElsewhere(u)
+		}
+	}
+}
+
+// doubtAbout makes the finding possible if a helper that counts references, or a test made since, may know better.
+func (c *checker) doubtAbout(destroy, use *interp.Event) verdict {
+	path := use.Site.Path()
+	switch depth := path[max(interp.Common(path, destroy.Site.Path()), 0)].Frame.Depth; {
+	case destroy.DependsOn(0, depth)&interp.OnState != 0 && (destroy.Victim() != nil || !c.Outgrows(destroy)):
+		return verdict{possible: true, because: dependsOn(c.Guard(destroy, nil).Condition)}
+	case use.DependsOn(destroy.Seq, 0)&interp.OnMemory != 0:
+		return verdict{possible: true, because: dependsOn(c.Guard(use, destroy).Condition)}
+	}
+	return verdict{}
 }
 
 // destroyedElsewhere checks uses against a destroy in another goroutine.
 func (c *checker) destroyedElsewhere(u uses) {
 	for _, destroy := range u.events {
-		if destroy.Victim() != u.object || destroy.Doubts(0, 0)&interp.Guards != 0 {
+		if destroy.Victim() != u.object || destroy.DependsOn(0, 0)&interp.OnMemory != 0 {
 			continue
 		}
 		for _, e := range u.events {
-			if e.Thread == destroy.Thread || e.Destroyed != nil || e.Doubts(0, 0)&interp.Guards != 0 || !c.afford() {
+			if e.Thread == destroy.Thread || e.Destroyed != nil || e.DependsOn(0, 0)&interp.OnMemory != 0 || !c.afford() {
 				continue
 			}
 			when := "can have destroyed"
@@ -46,18 +65,78 @@ func (c *checker) destroyedElsewhere(u uses) {
 				continue
 			}
 			use, gone, cause := c.apart(e, destroy)
-			c.reportDestroyed(e, destroy, use, gone, cause, "in "+threadNames[destroy.Thread.Kind]+" "+when)
+			c.reportDestroyed(e, destroy, use, gone, cause, "in "+threadNames[destroy.Thread.Kind]+" "+when, verdict{})
 			return
 		}
 	}
 }
 
-func (c *checker) reportDestroyed(e, destroy *interp.Event, use, gone side, cause, when string) {
-	does, remedy := "uses it", "destroy it after its last use"
-	if e.Victim() == destroy.Victim() {
-		does, remedy = "destroys it again", "destroy it once"
+func (c *checker) reportDestroyed(e, destroy *interp.Event, use, gone side, cause, when string, v verdict) {
+	what := object(victims[destroy.Call.Op], destroy.Victim())
+	does := "{use} " + what
+	if v.fix = "Destroy it after its last use"; e.Victim() == destroy.Victim() {
+		does, v.fix = "{destroy} "+what+" again", "Destroy it once"
 	}
-	c.report(ruleid.UseAfterDestroy, cause, use, fmt.Sprintf(
-		"%s: %s %s after %s at %s %s it; the driver reuses handle values, so the call can crash or act on someone else's object: %s",
-		object(victims[destroy.Call.Op], destroy.Victim()), use, does, gone, gone.where(), when, remedy), gone.other("it is destroyed here")...)
+	v.fault = fmt.Sprintf("%s %s after %s at %s %s it", use, does, gone, gone.where(), when)
+	v.result, v.related = "The driver reuses handle values, so the call can crash or act on someone else's object", gone.other("it is destroyed here")
+	c.report(cause, use, v)
+}
+
+// eachAllocation visits the device memory whose address a capture has recorded.
+func (c *checker) eachAllocation(capture *interp.Capture, visit func(recording *interp.Event, memory *interp.Value)) {
+	seen := map[*interp.Value]bool{nil: true}
+	for _, e := range c.recorded[capture] {
+		for _, a := range e.Arguments {
+			if memory := interp.Allocation(a.Value); !seen[memory] {
+				seen[memory] = true
+				visit(e, memory)
+			}
+		}
+	}
+}
+
+const (
+	staleAddress = "The graph holds the old address, and reads or overwrites whatever is there now"
+	keepMemory   = "Keep the memory for as long as the executable lives, or capture again when it is replaced"
+)
+
+func (c *checker) replaysFreedMemory(launch *interp.Event, seen map[*interp.Event]bool) {
+	if !c.freesAny() {
+		return
+	}
+	c.eachAllocation(launch.Replays, func(recording *interp.Event, memory *interp.Value) {
+		free := c.Freed(launch, memory)
+		if free == nil || seen[free] || free.Seq < recording.Seq {
+			return
+		}
+		use, gone, cause := c.together(launch, free)
+		_, recorded, _ := c.apart(launch, recording)
+		v := c.doubtAbout(free, launch)
+		v.fault = fmt.Sprintf("%s {launch} a graph after %s at %s has freed %s, which the graph uses", use, gone, gone.where(), object("memory", memory))
+		v.result, v.fix, v.related = staleAddress, keepMemory, slices.Concat(gone.other("it is freed here"), recorded.other("its address is recorded here"))
+		seen[free] = true
+		c.report(cause, use, v)
+	})
+}
+
+func (c *checker) freesAny() bool { return c.prog.Effects(c.Root).Has(effect.Frees) }
+
+// keepsFreedMemory checks a graph that the root hands out, although it has freed memory that the graph uses.
+func (c *checker) keepsFreedMemory(capture *interp.Capture, seen map[*interp.Event]bool) {
+	if !c.freesAny() || !slices.ContainsFunc(capture.Graphs, c.Survives) {
+		return
+	}
+	c.eachAllocation(capture, func(recording *interp.Event, memory *interp.Value) {
+		free := c.FreedAtReturn(memory)
+		if free == nil || seen[free] || free.Failing || free.Seq < recording.Seq || free.DependsOn(0, 0)&interp.OnFailure != 0 {
+			return
+		}
+		gone, recorded, cause := c.together(free, recording)
+		launched := slices.ContainsFunc(c.Events, func(e *interp.Event) bool { return e.Replays == capture })
+		c.report(cause, gone, verdict{
+			fault:  fmt.Sprintf("%s {free} %s, which %s at %s recorded in a graph that lives on", gone, object("memory", memory), recorded, recorded.where()),
+			result: staleAddress, fix: keepMemory, related: recorded.other("its address is recorded here"),
+			possible: launched || !c.Whole || free.DependsOn(recording.Seq, 0)&interp.OnMemory != 0, because: "It matters if the graph is launched afterwards",
+		})
+	})
 }

@@ -1,28 +1,87 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/checker/interp"
-	"github.com/graphvet/graphvet/internal/ruleid"
+	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
+// goMemory reports capture-gomem: a graph records the address of memory that it outlives, in Go or on C's stack.
 func (c *checker) goMemory() {
-	for _, b := range c.Buffers {
-		path, made := b.Use.Site.Path(), b.Made.Path()
-		common := interp.Common(path, made)
-		at := c.inFrame(b.Use, path, common)
-		name := "a buffer"
-		if b.Name != "" {
-			name = "buffer " + b.Name
+	for _, e := range c.Events {
+		for _, a := range e.Arguments {
+			obj, ok := interp.ObjectAt(a.Value)
+			switch {
+			case !ok, !a.Read && (obj.OnCStack || e.Handle != nil || cudaapi.IsOfCUDA(e.Call.Name)):
+			case obj.OnCStack && c.outlivesFrame(e, obj.Made.Frame):
+				c.reportMemory(e, obj, verdict{
+					fault:  "%s {record} the address of %s, a local variable of C, in a graph",
+					result: "Once that function has returned, each launch reads or overwrites whatever is on the stack there",
+					fix:    "Use memory that lives as long as the executable, or pass the value as a kernel's argument",
+				})
+			case !obj.OnCStack && !c.isKept(e, obj):
+				c.reportMemory(e, obj, verdict{
+					fault:    "%s {record} the address of %s in a graph, but that is Go memory which is neither pinned nor kept",
+					result:   "Once it is collected or moved, each launch reads or overwrites whatever is there",
+					fix:      "Pin it with a runtime.Pinner for as long as the executable lives, or use page-locked host memory",
+					possible: !a.Read, because: "It happens if the library passes the address on to a kernel",
+				})
+			}
 		}
-		var related []finding.Related
-		if len(made) > 0 && made[len(made)-1].Node.Pos.Line > 0 {
-			related = append(related, finding.Related{Role: finding.OtherSide, Pos: position(made[len(made)-1]), Message: "the memory is allocated here"})
-		}
-		c.report(ruleid.CaptureGoMem, causeOf(path, path, common), at, fmt.Sprintf(
-			"%s: %s records its address in a graph, but it is Go memory that is neither pinned nor kept; once it is collected or moved, each launch reads or overwrites whatever is there: pin it with a runtime.Pinner for as long as the executable lives, or use page-locked host memory",
-			name, at), related...)
 	}
+}
+
+// outlivesFrame reports whether the graph can be launched after the C function has returned.
+func (c *checker) outlivesFrame(e *interp.Event, fr *interp.Frame) bool {
+	in := e.In()
+	return in != nil && !slices.ContainsFunc(in.Begin.Site.Path(), interp.Site{Frame: fr}.SameFrame)
+}
+
+// isKept reports whether the object is pinned, or lives as long as the graph is launched.
+func (c *checker) isKept(e *interp.Event, obj interp.Object) bool {
+	graphs, last := []*interp.Value{e.Graph}, e
+	if in := e.In(); in != nil && len(in.Ends) > 0 {
+		graphs, last = in.Graphs, in.Ends[len(in.Ends)-1]
+	}
+	if c.Outlives(obj.Value) || c.StaysPinned(obj) {
+		return true
+	}
+	if slices.ContainsFunc(graphs, c.Outlives) {
+		return false
+	}
+	for _, launch := range c.Events {
+		if launch.Call.Op == cudaapi.Launch && slices.Contains(graphs, launch.Exec) {
+			last = launch
+		}
+	}
+	return c.KeptUntil(obj) > last.Seq || usedAfter(obj, last)
+}
+
+// usedAfter reports whether a variable that holds the object is still named after the event.
+func usedAfter(obj interp.Object, e *interp.Event) bool {
+	return slices.ContainsFunc(e.Site.Path(), func(step interp.Site) bool {
+		return slices.ContainsFunc(obj.LastUses, func(use interp.Site) bool { return use.SameFrame(step) && use.Node.Pos.Line > step.Node.Pos.Line })
+	})
+}
+
+// reportMemory takes the verdict's fault as a format, for the call and the memory.
+func (c *checker) reportMemory(e *interp.Event, obj interp.Object, v verdict) {
+	if in := e.In(); in != nil && c.Guard(e, in.Begin).Verdict == interp.Harmless {
+		return
+	}
+	path, made := e.Site.Path(), obj.Made.Path()
+	common := interp.Common(path, made)
+	at := c.inFrame(e, path, common)
+	if len(made) > 0 && made[len(made)-1].Node.Pos.Line > 0 {
+		v.related = []finding.Related{{Role: finding.OtherSide, Pos: position(made[len(made)-1]), Message: "the memory is allocated here"}}
+	}
+	v.fault = fmt.Sprintf(v.fault, at, cmp.Or(obj.Name(), "a buffer"))
+	if in := e.In(); in != nil {
+		c.decide(in.Capture, e, "%s", v.summary(c.rule))
+	}
+	c.report(causeOf(path, path, common), at, v)
 }

@@ -4,21 +4,26 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
+// limits reports analysis-limit: a root that was analysed only in part.
 func (c *checker) limits() {
 	for _, why := range c.Limits {
 		c.limit(why)
 	}
 }
 
-// limit says that the root was analysed only in part.
 func (c *checker) limit(why string) {
-	if pos := c.Root.Position(c.Root.Pos); strings.HasSuffix(pos.File, ".go") {
-		c.add(ruleid.Limit, "", pos, c.Root.Short, fmt.Sprintf(
-			"%s is analysed only in part, because %s; a fault in the rest would be missed: split it, or accept that with //graphvet:ignore %s and a reason",
-			strings.Replace(c.Root.Short, ir.LiteralIn, "this function literal in ", 1), why, ruleid.Limit), nil)
+	defer func(running string) { c.rule = running }(c.rule)
+	c.rule = ruleid.Limit
+	if at := (interp.Site{Frame: &interp.Frame{Func: c.Root}}); inGo(at) {
+		c.add("", placeOf(at), verdict{
+			fault:  fmt.Sprintf("%s is analysed only in part, because %s", strings.Replace(c.Root.Short, ir.LiteralIn, "this function literal in ", 1), why),
+			result: "A fault in the rest would be missed",
+			fix:    "Split it, or accept that with //graphvet:ignore " + ruleid.Limit + " and a reason",
+		}, "", nil)
 	}
 }

@@ -1,15 +1,15 @@
 package rules
 
+// This file compares goroutines, for the rules that need that.
+
 import (
 	"fmt"
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/interp"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
-
-// maxPairs is how many pairs of calls in different goroutines are compared for one root.
-const maxPairs = 2_000_000
 
 // race reports whether two calls can overlap.
 func (c *checker) race(a, b *interp.Event) bool {
@@ -17,36 +17,32 @@ func (c *checker) race(a, b *interp.Event) bool {
 }
 
 func (c *checker) afford() bool {
-	if c.pairs++; c.pairs == maxPairs {
-		c.limit(fmt.Sprintf("its goroutines make more than %d pairs of calls", maxPairs))
+	if c.pairs++; c.pairs == limits.Pairs {
+		c.limit(fmt.Sprintf("its goroutines make more than %d pairs of calls", limits.Pairs))
 	}
-	return c.pairs < maxPairs
+	return c.pairs < limits.Pairs
 }
 
-// acrossGoroutines runs the rules that compare goroutines.
-func (c *checker) acrossGoroutines() {
-	events := slices.DeleteFunc(slices.Clone(c.Events), func(e *interp.Event) bool { return e.Murky || inFinalizer(e) })
-	if !slices.ContainsFunc(events, func(e *interp.Event) bool { return e.Thread.Parent != nil }) {
+// compareGoroutines finds the calls that other goroutines can make during each capture.
+func (c *checker) compareGoroutines() {
+	if !slices.ContainsFunc(c.Events, func(e *interp.Event) bool { return e.Thread.Parent != nil }) &&
+		!slices.ContainsFunc(c.Unfollowed, func(u interp.Unfollowed) bool { return u.Thread.Parent != nil }) {
 		return
 	}
-	for _, group := range byObject(events, func(e *interp.Event) *interp.Value { return e.Exec }) {
-		if !c.graphRace("executable", group) {
-			c.splitUpdates(group)
-			c.destroyedElsewhere(group)
+	events := slices.DeleteFunc(slices.Clone(c.Events), inFinalizer)
+	for _, e := range events {
+		if e.Call.Op == cudaapi.EndCapture && e.Capture == nil {
+			c.looseEnds = append(c.looseEnds, e)
 		}
 	}
-	for _, group := range byObject(events, func(e *interp.Event) *interp.Value { return e.Graph }) {
-		if !c.graphRace("graph", group) {
-			c.destroyedElsewhere(group)
-		}
+	if c.Called {
+		return // its callers' locks count
 	}
-	for _, group := range byObject(events, func(e *interp.Event) *interp.Value { return e.Stream }) {
-		c.destroyedElsewhere(group)
-	}
-	rivals := map[*interp.Value]bool{}
-	for _, capture := range c.Trace.Captures {
-		if !capture.Begin.Legacy && !capture.Begin.Hedged && !capture.Begin.Murky && !inFinalizer(capture.Begin) {
-			c.aroundCapture(c.windowOf(capture), events, rivals)
+	c.shared = events
+	for _, capture := range c.reading.Captures {
+		if !capture.Begin.Legacy && !inFinalizer(capture.Begin) {
+			c.windows = append(c.windows, c.windowOf(capture))
+			c.findIntrusions(c.windows[len(c.windows)-1])
 		}
 	}
 }
@@ -66,20 +62,43 @@ type uses struct {
 	events []*interp.Event
 }
 
+func execOf(e *interp.Event) []*interp.Value { return []*interp.Value{e.Exec} }
+
+func graphsOf(e *interp.Event) []*interp.Value { return []*interp.Value{e.Graph, e.Child} }
+
+func streamOf(e *interp.Event) []*interp.Value { return []*interp.Value{e.Stream} }
+
 // byObject returns the objects that a started goroutine uses, in order of first use.
-func byObject(events []*interp.Event, operand func(*interp.Event) *interp.Value) (groups []uses) {
+func (c *checker) byObject(operands func(*interp.Event) []*interp.Value) (groups []uses) {
 	index := map[*interp.Value]int{}
-	for _, e := range events {
-		if operand(e) == nil {
-			continue
+	add := func(v *interp.Value, e *interp.Event) {
+		i, ok := index[v]
+		if !ok {
+			i, groups = len(groups), append(groups, uses{object: v})
+			index[v] = i
 		}
-		for _, v := range operand(e).Alternatives() {
-			i, ok := index[v]
-			if !ok {
-				i, groups = len(groups), append(groups, uses{object: v})
-				index[v] = i
+		groups[i].events = append(groups[i].events, e)
+	}
+	// What a loop has read from a collection is each of its elements.
+	every := map[*interp.Value][]*interp.Value{}
+	for _, e := range c.shared {
+		for _, v := range operands(e) {
+			if of, all := v.Collection(); all && !slices.Contains(every[of], v) {
+				every[of] = append(every[of], v)
 			}
-			groups[i].events = append(groups[i].events, e)
+		}
+	}
+	for _, e := range c.shared {
+		for _, v := range operands(e) {
+			if v == nil {
+				continue
+			}
+			for _, alt := range v.Alternatives() {
+				add(alt, e)
+			}
+			if of, all := v.Collection(); !all && len(every[of]) > 0 {
+				add(every[of][0], e)
+			}
 		}
 	}
 	return slices.DeleteFunc(groups, func(g uses) bool {
@@ -122,38 +141,85 @@ func (c *checker) during(e *interp.Event, w window) bool {
 	})
 }
 
-func (c *checker) aroundCapture(w window, events []*interp.Event, rivals map[*interp.Value]bool) {
-	writers := map[*interp.Thread]bool{}
-	for _, e := range events {
-		if e.Thread == w.Begin.Thread || e.Hedged {
+// intrusion is a call that another goroutine can make while a capture is open, and that concerns it.
+type intrusion struct {
+	*interp.Event
+	window window
+	membership
+	kind intrusionKind
+}
+
+type intrusionKind uint8
+
+const (
+	collides intrusionKind = iota // it breaks the capture
+	writes                        // it adds to the capture, or ends it
+	rivals                        // its goroutine captures the same stream
+	asksInfo                      // it is GetCaptureInfo, at any time
+)
+
+func (c *checker) findIntrusions(w window) {
+	for _, e := range c.shared {
+		if e.Thread == w.Begin.Thread {
 			continue
 		}
-		in := membership{stream: e.Stream.Overlaps(w.Begin.Stream)}
+		i := intrusion{Event: e, window: w, membership: membership{stream: e.Stream.Overlaps(w.Begin.Stream)}}
 		if w.last != nil {
-			in = membership{in.stream || w.last.Holds(e.Stream), w.last.Holds(e.Event)}
+			i.membership = membership{i.stream || w.last.Holds(e.Stream), w.last.Holds(e.Event)}
 		}
 		op := e.Call.Op
-		writes := in.stream && (op.Recorded() || op == cudaapi.BeginCapture || op == cudaapi.EndCapture)
-		_, collides := collide(e, w.Capture, in, false)
-		switch {
-		case op == cudaapi.CaptureInfo && in.stream:
-			c.infoRaces(e, w)
-		case !writes && !collides, !c.during(e, w), c.checkedUnderLock(e, w, events):
-		case in.stream && c.rival(e, w):
-			c.secondCapture(e, w, rivals)
-		case writes:
-			c.secondWriter(e, w, events, writers)
-		default:
-			c.collidesFromOutside(e, w, in)
+		submits := i.stream && (op.Recorded() || op == cudaapi.BeginCapture || op == cudaapi.EndCapture)
+		switch hit, _ := weigh(e, w.Capture, i.membership, false); {
+		case op == cudaapi.CaptureInfo && i.stream:
+			i.kind = asksInfo
+		case !submits && hit.rule == "":
+			continue
+		case !c.during(e, w):
+			c.decide(w.Capture, e, "harmless: a lock or an order keeps it out of the capture")
+			continue
+		case c.checkedUnderLock(e, w):
+			c.decide(w.Capture, e, "harmless: it asks whether the stream is capturing, under a lock that the begin takes too")
+			continue
+		case i.stream && c.rival(e, w):
+			i.kind = rivals
+		case submits:
+			i.kind = writes
 		}
+		c.intrusions = append(c.intrusions, i)
 	}
+}
+
+// rival reports whether the event's goroutine captures on the same stream, so
+// that all its calls there have one cause.
+func (c *checker) rival(e *interp.Event, w window) bool {
+	return slices.ContainsFunc(c.reading.Captures, func(other *interp.Capture) bool {
+		return other.Begin.Thread == e.Thread && other.Begin.Stream.Overlaps(w.Begin.Stream) && c.during(other.Begin, w)
+	})
 }
 
 // checkedUnderLock reports whether the call depends on a check of the stream's
 // status, made in the same holding of a lock that the begin takes too.
-func (c *checker) checkedUnderLock(e *interp.Event, w window, events []*interp.Event) bool {
-	return e.Doubts(0, 0)&interp.OnStatus != 0 && slices.ContainsFunc(events, func(check *interp.Event) bool {
+func (c *checker) checkedUnderLock(e *interp.Event, w window) bool {
+	return e.DependsOn(0, 0)&interp.OnStatus != 0 && slices.ContainsFunc(c.shared, func(check *interp.Event) bool {
 		return (check.Call.Op == cudaapi.IsCapturing || check.Call.Op == cudaapi.CaptureInfo) && check.Thread == e.Thread && check.Seq < e.Seq &&
 			interp.Exclusive(interp.Throughout(c.Held(&check.Moment), c.Held(&e.Moment)), c.Held(&w.Begin.Moment))
+	})
+}
+
+// foreignEnds returns the ends of the capture's stream that goroutines make without having begun a capture.
+func (c *checker) foreignEnds(capture *interp.Capture) (ends []*interp.Event) {
+	for _, e := range c.looseEnds {
+		if e.Stream.Overlaps(capture.Begin.Stream) &&
+			c.Coexist(&e.Moment, &capture.Begin.Moment) && !c.Before(&e.Moment, &capture.Begin.Moment) && !c.ownsOne(e) {
+			ends = append(ends, e)
+		}
+	}
+	return ends
+}
+
+// ownsOne reports whether the end's goroutine tried to begin a capture of that stream itself.
+func (c *checker) ownsOne(end *interp.Event) bool {
+	return slices.ContainsFunc(c.reading.Captures, func(own *interp.Capture) bool {
+		return own.Begin.Thread == end.Thread && own.Begin.Stream == end.Stream
 	})
 }

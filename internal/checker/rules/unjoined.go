@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/interp"
-	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
+// unjoined reports capture-unjoined: a fork that does not come back, or a wait for an event from outside the capture.
 func (c *checker) unjoined() {
 	for _, e := range c.Events {
 		for _, fork := range e.Unjoined {
@@ -15,15 +15,26 @@ func (c *checker) unjoined() {
 				continue
 			}
 			at, end, _ := c.together(fork, e)
-			c.report(ruleid.CaptureUnjoined, causeOf(at.path, at.path, interp.Common(at.path, end.path)), at, fmt.Sprintf(
-				"%s: %s forks it into the capture of %s, and on some path its work is not joined before %s at %s; the end fails with error 904 and the graph is lost: after its last work, record an event on it and make the capturing stream wait for that",
-				object("stream", fork.Stream), at, object("stream", e.Stream), end, end.where()), end.other("the capture ends here")...)
+			c.report(causeOf(at.path, at.path, interp.Common(at.path, end.path)), at, verdict{
+				fault:   fmt.Sprintf("%s forks %s into a capture, and some path does not join it before %s at %s", at, object("stream", fork.Stream), end, end.where()),
+				result:  "The end fails with error 904, and the graph is lost",
+				fix:     "After the fork's last work, record an event on it and make the capturing stream wait for that",
+				related: end.other("the capture ends here"),
+			})
 		}
-		if e.Outside != nil && e.Doubts(e.In().Begin.Seq, 0)&interp.Guards == 0 {
+		if e.Outside == nil {
+			continue
+		}
+		if guard := c.Guard(e, e.In().Begin); guard.Verdict != interp.Harmless {
 			wait, record, cause := c.together(e, e.Outside)
-			c.report(ruleid.CaptureUnjoined, cause, wait, fmt.Sprintf(
-				"%s: %s makes it wait, while it captures, for %s, which %s at %s recorded outside the capture; it fails with error 905 and invalidates the capture: wait before the begin, or record the event inside the capture",
-				object("stream", e.Stream), wait, object("event", e.Event), record, record.where()), record.other("the event is recorded here")...)
+			v := verdict{
+				fault:    fmt.Sprintf("%s {make} a capturing stream wait for %s, which %s at %s recorded outside the capture", wait, object("event", e.Event), record, record.where()),
+				result:   "That fails with error 905 " + losesCapture,
+				fix:      "Wait before the begin, or record the event inside the capture",
+				possible: guard.Verdict != interp.Unguarded, because: dependsOn(guard.Condition), related: record.other("the event is recorded here"),
+			}
+			c.decide(e.In().Capture, e, "%s", v.summary(c.rule))
+			c.report(cause, wait, v)
 		}
 	}
 }

@@ -6,11 +6,18 @@ import (
 
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/cudaapi"
-	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
-// splitUpdates looks for another goroutine's update that can come between an update and its launch.
-func (c *checker) splitUpdates(u uses) {
+// splitUpdates reports update-launch: another goroutine's update can come between an update and its launch.
+func (c *checker) splitUpdates() {
+	for _, u := range c.byObject(execOf) {
+		if !c.raced[u.object] {
+			c.splitUpdatesOf(u)
+		}
+	}
+}
+
+func (c *checker) splitUpdatesOf(u uses) {
 	for _, launch := range u.events {
 		update := launch.Update
 		if update == nil {
@@ -28,10 +35,12 @@ func (c *checker) splitUpdates(u uses) {
 			here, first, _ = c.apart(launch, update) // jobs, whose common function is the executor
 		}
 		_, other, _ := c.apart(launch, u.events[i])
-		c.report(ruleid.UpdateLaunch, cause, here, fmt.Sprintf(
-			"%s: %s is not in one critical section with %s at %s; %s can update the executable in between, and this launch then runs its graph, with no error: hold one exclusive lock from the update until the launch returns",
-			object("executable", u.object), here, first, first.where(), threadNames[u.events[i].Thread.Kind]),
-			slices.Concat(first.other("the update"), other.other("this update can come in between"))...)
+		c.report(cause, here, verdict{
+			fault:   fmt.Sprintf("%s is not in one critical section with %s at %s", here, first, first.where()),
+			result:  fmt.Sprintf("If %s updates %s in between, this launch runs the wrong graph, with no error", threadNames[u.events[i].Thread.Kind], object("executable", u.object)),
+			fix:     "Hold one exclusive lock from the update until the launch returns",
+			related: slices.Concat(first.other("the update"), other.other("this update can come in between")),
+		})
 	}
 }
 

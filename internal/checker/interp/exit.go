@@ -20,19 +20,20 @@ func (r *run) trustConditionalEnd(before []*Open, sides [2][]*state) {
 	}
 }
 
-func (r *run) leak(c *Capture, owner *Frame) *Leak {
-	l := r.leaks[c]
-	if l == nil {
-		l = &Leak{Capture: c, Owner: owner, Certain: true}
-		r.leaks[c] = l
-		r.trace.Leaks = append(r.trace.Leaks, l)
-	}
-	return l
+// Exit is one way out of the function that owns a capture.
+type Exit struct {
+	Capture *Capture
+	Owner   *Frame
+	At      *ir.Node // the statement; nil for the closing brace
+	Panic   *Site    // if it leaves by a panic
+	Open    *Open    // nil if the capture has ended on this path
+	// InJob is set if the begin was a job that the function received from a channel.
+	InJob bool
 }
 
-// settleCaptures judges the captures that are open as the frame's paths leave.
-// A function that ends a capture on a path that succeeds owns it, and owes the
-// end on every path. Any other is a wrapper, whose callers owe it.
+// settleCaptures finds the owner of each capture that is open as the frame's paths
+// leave. That is the function that ends it on a path that succeeds. Any other is
+// a wrapper, and hands it on. No capture is followed beyond its owner.
 func (r *run) settleCaptures(before []*Open, exits []exit) []exit {
 	fr := r.frame
 	var open []*Capture
@@ -54,7 +55,7 @@ func (r *run) settleCaptures(before []*Open, exits []exit) []exit {
 		handsOver := slices.ContainsFunc(exits, func(e exit) bool { return !e.failed && e.opened(c) != nil })
 		owns := slices.ContainsFunc(exits, func(e exit) bool { return ends(e) && (!e.failed || !handsOver) && e.panicked == nil })
 		if owns && fr.Func.Flags&ir.Foreign == 0 {
-			r.blame(c, exits)
+			r.noteExits(c, exits)
 		}
 	}
 	return exits
@@ -64,39 +65,27 @@ func (r *run) settleCaptures(before []*Open, exits []exit) []exit {
 // own, such as "is the library loaded?", sends it back first.
 func excuseRefusals(c *Capture, fr *Frame, exits []exit) {
 	for _, e := range exits {
-		if e.panicked == nil && e.opened(c) != nil && e.doubts.kinds(fr.start, 0, nil)&OnFailure == 0 {
+		if e.panicked == nil && e.opened(c) != nil && e.conditions.kinds(fr.start, 0, nil)&OnFailure == 0 {
 			e.close(c)
 			e.closed = append(slices.Clip(e.closed), c)
 		}
 	}
 }
 
-func (r *run) blame(c *Capture, exits []exit) {
-	fr := r.frame
+func (r *run) noteExits(c *Capture, exits []exit) {
 	for _, e := range exits {
-		o := e.opened(c)
-		if o == nil {
-			continue
-		}
-		e.close(c)
-		if o.unsure || c.Begin.task != nil && c.Begin.task.seq > fr.start || r.endsProcess(e.panicked) {
-			continue
-		}
-		switch l := r.leak(c, fr); {
-		case e.panicked != nil:
-			l.Panics = append(l.Panics, *e.panicked)
-		case !slices.Contains(l.Returns, e.at):
-			l.Returns = append(l.Returns, e.at)
-			l.Certain = l.Certain && e.at != nil && e.at.Op == ir.Return && !slices.ContainsFunc(exits, func(other exit) bool {
-				return other.at == e.at && slices.Contains(other.closed, c)
-			})
+		if o := e.opened(c); o != nil || slices.Contains(e.closed, c) {
+			inJob := c.Begin.task != nil && c.Begin.task.seq > r.frame.start
+			r.trace.Exits = append(r.trace.Exits, Exit{c, r.frame, e.at, e.panicked, o, inJob})
+			e.close(c)
 		}
 	}
 }
 
-// endsProcess reports whether nothing can recover from the panic, so that no later work meets the capture.
-func (r *run) endsProcess(panicked *Site) bool {
-	return panicked != nil && (r.frame.Func.Flags&ir.InTest != 0 || r.root.Flags&ir.Main != 0 && r.thread.Parent == nil && panicked.Node.Op == ir.Panic)
+// justBegan reports whether the latest CUDA call was the begin of an open capture, before the time.
+// What a helper makes of its status is then left to the branch that follows.
+func (r *run) justBegan(st *state, before int) bool {
+	return len(st.open) > 0 && r.last != nil && r.last.Capture == st.open[len(st.open)-1].Capture && r.last.Seq < before
 }
 
 // testsLostStatus reports whether a branch on cond may be the program's check
@@ -104,7 +93,7 @@ func (r *run) endsProcess(panicked *Site) bool {
 // not followed: it comes straight after the begin, and the path on which the
 // begin failed is still beside this one.
 func (r *run) testsLostStatus(st *state, cond *Value, states []*state) bool {
-	return r.statusKept && len(st.open) > 0 && r.last != nil && r.last.Capture == st.open[len(st.open)-1].Capture &&
+	return r.statusKept && r.justBegan(st, r.clock+1) &&
 		cond.traits&(stateful|errorish) != 0 && slices.ContainsFunc(states, func(twin *state) bool { return twin.refused == r.last.Capture })
 }
 

@@ -5,36 +5,39 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
-// noteHomes lists, for each stream that the run made, the fields and globals that hold it.
-func (r *run) noteHomes(ends []*state) {
-	homes := map[*Value][]string{}
+// Aliases lists, for each stream that the run made, the fields and globals that hold it when the root returns.
+func (t *Trace) Aliases() (sets [][]string) {
+	r, ends := t.run, t.ends
+	aliases := map[*Value][]string{}
 	var order []*Value
 	for _, end := range ends {
 		end.heap.each(func(_ int32, c *cell) {
 			if c.addr.kind != field && c.addr.kind != global || c.addr.n == ir.Wrapped || strings.HasPrefix(c.addr.s, ".") || strings.HasPrefix(c.addr.s, "C.") {
 				return
 			}
-			if stream := r.wrapped(end, r.load(end, c.addr), 0); stream != nil && !slices.Contains(homes[stream], c.addr.s) {
-				if homes[stream] == nil {
+			if stream := r.wrapped(end, r.load(end, c.addr), 0); stream != nil && !slices.Contains(aliases[stream], c.addr.s) {
+				if aliases[stream] == nil {
 					order = append(order, stream)
 				}
-				homes[stream] = append(homes[stream], c.addr.s)
+				aliases[stream] = append(aliases[stream], c.addr.s)
 			}
 		})
 	}
 	for _, stream := range order {
-		if len(homes[stream]) > 1 {
-			r.trace.Homes = append(r.trace.Homes, homes[stream])
+		if len(aliases[stream]) > 1 {
+			sets = append(sets, aliases[stream])
 		}
 	}
+	return sets
 }
 
 // wrapped returns the stream, or the unknown object, that v is or only wraps.
 func (r *run) wrapped(st *state, v *Value, depth int) *Value {
 	switch v = v.identity(); {
-	case depth > 6:
+	case depth > limits.Depth:
 		return nil
 	case v.kind == handle, v.kind == symbol && v.node != nil && v.b == nil:
 		return v

@@ -1,0 +1,188 @@
+package rules
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/graphvet/graphvet/internal/checker/effect"
+	"github.com/graphvet/graphvet/internal/checker/interp"
+	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
+	"github.com/graphvet/graphvet/internal/checker/link"
+	"github.com/graphvet/graphvet/internal/cudaapi"
+)
+
+// This file finds the variables whose values go into a captured call: a backward slice of
+// its arguments, through the functions on the way to it.
+
+// source is a variable whose value a graph has recorded.
+type source struct {
+	recording *interp.Event
+	name      string
+	addr      *interp.Value // if it lives in memory
+	frame     *interp.Frame // if it is a local
+	local     int64
+	// stepped is set if the captured code may work out its next value from its last.
+	stepped bool
+}
+
+type slicer struct {
+	*checker
+	capture   *interp.Capture
+	recording *interp.Event
+	seen      map[sliceKey]bool
+	found     []source
+}
+
+// sliceKey is a field or a global, or else a local in the callee of one call.
+type sliceKey struct {
+	key   string
+	fn    *link.Func
+	call  *ir.Node
+	local int64
+}
+
+func (c *checker) sourcesOf(capture *interp.Capture) []source {
+	s := &slicer{checker: c, capture: capture, seen: map[sliceKey]bool{}}
+	for _, e := range c.recorded[capture] {
+		s.recording = e
+		if n := e.Site.Node; n.Op == ir.Call {
+			for _, arg := range n.Kids[1].Kids {
+				s.value(e.Site.Frame, arg, e.Call.Arg(cudaapi.Params) >= 0)
+			}
+		}
+	}
+	return s.found
+}
+
+// value goes back from an expression. The variable at an address counts only if
+// copied is set: a launch copies a kernel's arguments, but a copy reads its source each time.
+func (s *slicer) value(fr *interp.Frame, n *ir.Node, copied bool) {
+	switch n.Op {
+	case ir.Local:
+		if copied {
+			s.local(fr, n.Int, false)
+		}
+	case ir.Load:
+		switch from := n.Kids[0]; from.Op {
+		case ir.Local:
+			s.local(fr, from.Int, copied)
+		case ir.Field, ir.Global:
+			s.field(from)
+		case ir.Index: // of a list of arguments; a pool or a table is meant to change
+			if ir.Container(from) == "" {
+				s.value(fr, from.Kids[0], copied)
+			}
+		default:
+			s.value(fr, from, copied)
+		}
+	case ir.Field, ir.Global:
+		if copied {
+			s.field(n)
+		}
+	case ir.FuncRef, ir.Method:
+	default:
+		for _, k := range n.Kids {
+			s.value(fr, k, copied)
+		}
+	}
+}
+
+func (s *slicer) field(n *ir.Node) {
+	for n.Op == ir.Field && n.Int == ir.Wrapped && n.Kids[0].Op == ir.Field {
+		n = n.Kids[0]
+	}
+	if s.seen[sliceKey{key: n.Str}] {
+		return
+	}
+	s.seen[sliceKey{key: n.Str}] = true
+	for _, addr := range s.capture.Reads {
+		if addr.Key() == n.Str {
+			s.found = append(s.found, source{
+				recording: s.recording, addr: addr, name: cmp.Or(addr.Name(), n.Str[strings.LastIndexByte(n.Str, '.')+1:]), stepped: s.isStepped(n.Str),
+			})
+		}
+	}
+}
+
+// isStepped reports whether a function that the capture ran gives the field a value that is computed from its old one.
+func (s *slicer) isStepped(key string) (stepped bool) {
+	for _, w := range s.prog.Writers(key) {
+		if !s.capture.Followed[w.Func] && !slices.ContainsFunc(s.capture.Begin.Site.Path(), func(step interp.Site) bool { return step.Frame.Func == w.Func }) {
+			continue
+		}
+		w.Code().Walk(func(n *ir.Node) {
+			if n.Op == ir.Store && ir.Container(n.Kids[0]) == key {
+				n.Kids[1].Walk(func(part *ir.Node) { stepped = stepped || ir.Container(part) == key })
+			}
+		})
+	}
+	return stepped
+}
+
+func (s *slicer) local(fr *interp.Frame, i int64, copied bool) {
+	fn, key := fr.Func, sliceKey{fn: fr.Func, call: fr.Caller.Node, local: i}
+	if s.seen[key] || len(s.seen) > limits.FlowSteps {
+		return
+	}
+	s.seen[key] = true
+	addr, v := s.Local(s.recording, fr, i)
+	if v != nil && (fr.Start() < s.capture.Begin.Seq || int(i) < fn.Captured) {
+		found := source{recording: s.recording, addr: addr, frame: fr, local: i, name: s.localName(fn, i), stepped: true}
+		if int(i) < fn.Captured {
+			found.frame = nil
+		}
+		s.found = append(s.found, found)
+	}
+	s.graph.Assigned(fn, i, func(value *ir.Node, _ int) {
+		if value.Op == ir.Call {
+			s.result(fr, value)
+		} else {
+			s.value(fr, value, copied)
+		}
+	})
+	if call := fr.Caller.Node; fr.Depth > 1 && call.Op == ir.Call && int(i) >= fn.Captured {
+		args := call.Kids[1].Kids
+		switch at := int(i) - (fn.Captured + len(fn.Params) - len(args)); {
+		case at >= 0 && at < len(args):
+			s.value(fr.Caller.Frame, args[at], copied)
+		case at == -1 && call.Kids[0].Op == ir.FuncRef && len(call.Kids[0].Kids) == 1:
+			s.value(fr.Caller.Frame, call.Kids[0].Kids[0], false) // the receiver
+		}
+	}
+}
+
+// result goes back through a call of a getter or a counter, which knows a single field. An
+// allocator knows more, and it is meant to hand out a new address each time.
+func (s *slicer) result(fr *interp.Frame, call *ir.Node) {
+	callee := s.prog.Func(call.Kids[0].Str)
+	if call.Kids[0].Op != ir.FuncRef || callee != nil && s.prog.Effects(callee).Has(effect.CUDA) {
+		return
+	}
+	var fields []*ir.Node
+	if callee != nil {
+		fields = slices.DeleteFunc(callee.Unit.Digest(callee.Func).Kids, func(n *ir.Node) bool { return n.Op != ir.Field && n.Op != ir.Global })
+	}
+	switch len(fields) {
+	case 0:
+		for _, arg := range slices.Concat(call.Kids[0].Kids, call.Kids[1].Kids) {
+			s.value(fr, arg, false)
+		}
+	case 1:
+		s.field(ir.Named(ir.Global, fields[0].Str))
+	}
+}
+
+func (s *slicer) localName(fn *link.Func, i int64) string {
+	if at := int(i) - fn.Captured; at >= 0 && at < len(fn.Params) {
+		return fn.Params[at]
+	}
+	name := "a variable of " + fn.Short
+	fn.Code().Walk(func(n *ir.Node) {
+		if n.Op == ir.Store && n.Str != "" && n.Kids[0].Op == ir.Local && n.Kids[0].Int == i {
+			name = n.Str
+		}
+	})
+	return name
+}
