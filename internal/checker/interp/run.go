@@ -2,9 +2,7 @@ package interp
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"time"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/checker/limits"
@@ -128,8 +126,6 @@ func (in *Interpreter) interpret(root *link.Func) *Trace {
 	for pass := 1; ; pass++ {
 		r := in.newRun(root, values, previous)
 		r.start()
-		if d := time.Since(t0); os.Getenv("DBG") != "" && d > 30*time.Millisecond {
-			println(root.Name, pass, r.steps, d.String(), len(r.trace.Events), len(r.trace.Entered), len(values.values), r.concurrent)
 		if !r.worthAnotherPass() || pass == limits.Passes || pass > 1 && r.size() == previous.size() || r.steps > r.budget {
 			return r.trace
 		}
