@@ -31,6 +31,7 @@ func withTool(m *testing.M) int {
 		return 1
 	}
 	defer os.RemoveAll(dir)
+	os.Setenv("GRAPHVET_CACHE", filepath.Join(dir, "cache"))
 	tool = filepath.Join(dir, "graphvet.exe")
 	if out, err := exec.Command("go", "build", "-o", tool, ".").CombinedOutput(); err != nil {
 		fmt.Printf("go build: %v\n%s", err, out)

@@ -14,6 +14,7 @@ import (
 	"github.com/graphvet/graphvet/internal/checker"
 	"github.com/graphvet/graphvet/internal/command/report"
 	"github.com/graphvet/graphvet/internal/loader"
+	"github.com/graphvet/graphvet/internal/loader/cache"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 	"github.com/graphvet/graphvet/internal/ruleid"
 )
@@ -65,6 +66,9 @@ func (c command) analyse(f *loadFlags) (*loader.Report, error) {
 	}
 	if info, err := os.Stat(f.Dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("-C: %s is not a folder", f.Dir)
+	}
+	if f.Cache, err = cache.Folder(); err != nil {
+		return nil, err
 	}
 	defer paceCollector()()
 	if report.IsTerminal(c.stderr) && os.Getenv("TERM") != "dumb" {

@@ -5,12 +5,13 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/types"
-	"hash/maphash"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/graphvet/graphvet/internal/loader/cache"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 	"github.com/graphvet/graphvet/internal/loader/gotext"
 )
@@ -24,7 +25,8 @@ type api struct {
 	files []string
 	// shape changes with the set of files, its own or those of any package outside
 	// the standard library that it imports.
-	shape uint64
+	shape string
+	key   func() string // for the cache
 	types func() *types.Package
 }
 
@@ -55,13 +57,14 @@ func (v *view) api(path string) *api {
 		}
 		deps, key := v.resolve(imports)
 		key = fmt.Sprint(path, " ", key, strings.Join(files, "\x00"))
-		loader, sizes := v.Loader, v.sizes
+		loader, sizes, platform := v.Loader, v.sizes, v.platform
 		return v.shared.get(key, func() *api {
 			return &api{
 				id:    v.ids.Add(1),
 				name:  p.Name,
 				files: files,
 				shape: shapeOf(files, imports, deps),
+				key:   sync.OnceValue(func() string { return loader.apiKey(p, platform, files, deps) }),
 				types: sync.OnceValue(func() *types.Package { return loader.declare(p, files, deps, sizes) }),
 			}
 		})
@@ -81,16 +84,14 @@ func (v *view) resolve(imports []*golist.Package) (map[string]*api, string) {
 	return deps, string(key)
 }
 
-var shapeSeed = maphash.MakeSeed()
-
-func shapeOf(files []string, imports []*golist.Package, apis map[string]*api) uint64 {
-	shape := maphash.String(shapeSeed, strings.Join(files, "\x00"))
+func shapeOf(files []string, imports []*golist.Package, apis map[string]*api) string {
+	parts := slices.Clone(files)
 	for _, p := range imports {
 		if a := apis[p.ImportPath]; a != nil && !p.Standard {
-			shape = maphash.Comparable(shapeSeed, [2]uint64{shape, a.shape})
+			parts = append(parts, a.shape)
 		}
 	}
-	return shape
+	return cache.Sum(parts...)
 }
 
 // declare checks the declarations of a package. Errors are left for the full

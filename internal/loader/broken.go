@@ -39,7 +39,9 @@ func (r *run) retryBroken(ctx context.Context, listing *golist.Listing) {
 func (r *run) brokenFiles(ctx context.Context, b golist.Build, p *golist.Package) map[string]bool {
 	r.Progress("trying " + p.ImportPath + " with " + b.Settings(r.base))
 	listing := &golist.Listing{Build: b, Packages: map[string]*golist.Package{}}
-	if r.lister.Extend(ctx, listing, []string{p.ImportPath}) != nil || listing.Packages[p.ImportPath] == nil {
+	// What its tests import seldom differs between builds, so this saves a run of go list.
+	paths := slices.Concat([]string{p.ImportPath}, p.TestImports, p.XTestImports)
+	if r.lister.Extend(ctx, listing, paths) != nil || listing.Packages[p.ImportPath] == nil {
 		return nil
 	}
 	q := listing.Packages[p.ImportPath]
@@ -61,9 +63,9 @@ func (l *Loader) BrokenFiles(listing *golist.Listing, p *golist.Package) map[str
 	for _, j := range jobs {
 		out := l.lower(j)
 		for _, file := range out.files {
-			broken[file] = out.err != nil
+			broken[file] = out.Failure != ""
 		}
-		for _, problem := range out.problems {
+		for _, problem := range out.Problems {
 			broken[problem.Pos.File] = true
 		}
 	}

@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -8,50 +9,79 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/checker/finding"
+	"github.com/graphvet/graphvet/internal/loader/cache"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 )
 
-// check runs the rules on one build.
+// A verdict is what the rules make of one unit.
+type verdict struct {
+	checker.Result
+	Failure string // why there is no result, if the checker failed
+}
+
+// check runs the rules on one build, and records what they find.
 func (r *run) check(prog *Program, settings string) {
-	var units []*checker.Unit
-	asked := map[string]bool{}
-	for _, p := range prog.Packages {
-		units = append(units, p.Unit, p.External)
-		asked[p.ImportPath], asked[p.ImportPath+"_test"] = p.Matters && !p.DepOnly, p.Matters && !p.DepOnly
+	if len(prog.Packages) == 0 {
+		return
 	}
-	whole := checker.NewProgram(slices.DeleteFunc(units, func(u *checker.Unit) bool { return u == nil }), checker.Options{
-		Reportable: func(path string) bool { return asked[path] }, Inventory: r.Dependencies, Debug: r.Debug,
+	verdicts := cache.Do(r.loader.cache, nil, func() string { return r.checkKey(prog) }, func(disk.FS) (map[string]verdict, bool) {
+		verdicts := r.judge(prog)
+		return verdicts, !slices.ContainsFunc(slices.Collect(maps.Values(verdicts)), func(v verdict) bool { return v.Failure != "" })
 	})
 	for _, p := range prog.Packages {
-		if p.Err != nil {
-			r.results.fail(p.ImportPath, settings, p.Err)
+		if p.Failure != "" {
+			r.results.fail(p.ImportPath, settings, p.Failure)
 		}
-		if !p.Matters {
-			continue
+		if p.Matters {
+			r.results.read(p, settings)
 		}
-		r.results.read(p, settings)
-		if !p.DepOnly || r.Dependencies {
-			r.checkUnit(whole, p.Unit, p, p.ImportPath, settings)
-			r.checkUnit(whole, p.External, p, p.ImportPath+"_test", settings)
+		for _, path := range []string{p.ImportPath, p.ImportPath + "_test"} {
+			if v := verdicts[path]; v.Failure != "" {
+				r.results.fail(path, settings, v.Failure)
+			} else {
+				r.results.add(v.Result, path, settings)
+			}
 		}
 	}
 }
 
-func (r *run) checkUnit(prog *checker.Program, u *checker.Unit, p *Package, path, settings string) {
-	if u == nil {
-		return
+// judge links the units of a build, and checks those that were asked for. The
+// verdicts are by import path.
+func (r *run) judge(prog *Program) map[string]verdict {
+	var all, wanted []*checker.Unit
+	verdicts, asked := map[string]verdict{}, map[string]bool{}
+	for _, p := range prog.Packages {
+		for i, packed := range []packedUnit{p.unit, p.external} {
+			path := p.ImportPath + []string{"", "_test"}[i]
+			asked[path] = p.Matters && !p.DepOnly
+			if u, err := packed.unpack(); err != nil {
+				verdicts[path] = verdict{Failure: err.Error()}
+			} else if u != nil {
+				if all = append(all, u); asked[path] || p.Matters && r.Dependencies {
+					wanted = append(wanted, u)
+				}
+			}
+		}
 	}
-	r.Progress("checking " + path)
-	result, err := prog.Check(u)
-	if err != nil {
-		r.results.fail(path, settings, err)
-		return
+	whole := checker.NewProgram(all, checker.Options{
+		Reportable: func(path string) bool { return asked[path] }, Inventory: r.Dependencies, Debug: r.Debug,
+	})
+	for _, u := range wanted {
+		path := u.Unit.Path
+		r.Progress("checking " + path)
+		result, err := whole.Check(u)
+		if err != nil {
+			verdicts[path] = verdict{Failure: err.Error()}
+			continue
+		}
+		if !asked[path] {
+			result.Findings, result.Gaps, result.Debug = nil, nil, ""
+		}
+		verdicts[path] = verdict{Result: result}
 	}
-	if p.DepOnly {
-		result.Findings, result.Gaps, result.Debug = nil, nil, ""
-	}
-	r.results.add(result, path, settings)
+	return verdicts
 }
 
 // listErrors records the errors of go list that may hide code.

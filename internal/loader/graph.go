@@ -15,6 +15,7 @@ type graph struct {
 	packages map[string]*golist.Package
 	readable []*golist.Package // those that are not opaque, sorted
 	imports  map[*golist.Package][]*golist.Package
+	platform string
 	sizes    types.Sizes
 	plain    *view
 	linking  memo[bool]
@@ -22,13 +23,15 @@ type graph struct {
 
 func (l *Loader) newGraph(listing *golist.Listing) *graph {
 	// Another platform has another standard library, and so shares no types.
-	if platform := listing.Build.GOOS + "/" + listing.Build.GOARCH; platform != l.platform {
-		l.platform, l.shared = platform, memo[*api]{}
+	platform := listing.Build.GOOS + "/" + listing.Build.GOARCH
+	if platform != l.sharedFor {
+		l.sharedFor, l.shared = platform, memo[*api]{}
 	}
 	g := &graph{
 		Loader:   l,
 		packages: listing.Packages,
 		imports:  map[*golist.Package][]*golist.Package{},
+		platform: platform,
 		sizes:    cmp.Or(types.SizesFor("gc", listing.Build.GOARCH), types.SizesFor("gc", "amd64")),
 	}
 	g.plain = &view{graph: g}

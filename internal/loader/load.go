@@ -7,6 +7,7 @@
 // that reaches CUDA, may call one through an interface, or is a helper that
 // such a package imports. Of any other package only the declarations are read,
 // and only if they are needed. Everything comes from source: cgo is never run.
+// What is kept between runs is described in cached.go.
 package loader
 
 import (
@@ -19,9 +20,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/graphvet/graphvet/internal/checker"
 	"github.com/graphvet/graphvet/internal/checker/disk"
 	"github.com/graphvet/graphvet/internal/checker/finding"
+	"github.com/graphvet/graphvet/internal/loader/cache"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 )
 
@@ -31,6 +32,7 @@ const maxWorkers = 8
 // Loader loads builds one after another, and reuses what they have in common.
 type Loader struct {
 	files    disk.FS
+	cache    *cache.Cache // may be nil
 	tests    bool
 	progress func(importPath string)
 	fset     *token.FileSet
@@ -41,15 +43,22 @@ type Loader struct {
 	foreign    memo[[]string]
 	cTexts     memo[cText]
 	interfaces memo[[][]string]
+	outlines   memo[string]
 	shared     memo[*api]
-	platform   string   // of what is in shared
+	sharedFor  string   // the platform of what is in shared
 	latest     sync.Map // from a job's path to the *lowered of its last run
 }
 
 // New returns a Loader that includes the tests of the listed packages or not.
-// It calls progress, from any goroutine, before it type-checks a package.
-func New(files disk.FS, tests bool, progress func(importPath string)) *Loader {
+// It keeps results in cacheDir, unless that is "". It calls progress, from any
+// goroutine, before it type-checks a package.
+func New(files disk.FS, cacheDir string, tests bool, progress func(importPath string)) *Loader {
+	c := cache.Open(cacheDir, files)
+	if c != nil {
+		files = c.Files
+	}
 	return &Loader{
+		cache:    c,
 		files:    files,
 		tests:    tests,
 		progress: progress,
@@ -64,22 +73,22 @@ func (l *Loader) work() func() {
 	return func() { l.workers.Release(1) }
 }
 
-// Package is a package that was lowered. Either of its units may be nil.
+// Package is a package that was lowered.
 type Package struct {
 	*golist.Package
-	Unit     *checker.Unit // with the test files of the same package, if those matter
-	External *checker.Unit // the files of package NAME_test
 
 	// Matters is false for a mere helper, in which nothing can be found.
 	Matters  bool
 	Files    []string // the Go files that were read
 	Problems []Problem
-	Err      error // why it, or one of its tests, was not lowered
+	Failure  string // why it, or one of its tests, was not lowered
 
-	reaches bool // it matters even without its tests
-	tested  bool // its tests were lowered
-	usage   *usage
-	jobs    []*lowered
+	unit     packedUnit // with the test files of the same package, if those matter
+	external packedUnit // the files of package NAME_test
+	reaches  bool       // it matters even without its tests
+	tested   bool       // its tests were lowered
+	usage    *usage
+	jobs     []*lowered
 }
 
 // Problem is a file that cannot be read, or the first syntax or type error in a declaration.

@@ -113,7 +113,7 @@ func TestOnlyWhatMattersIsCheckedAndOnlyOnce(t *testing.T) {
 		mu      sync.Mutex
 		checked []string
 	)
-	loader := New(lister.Overlay, true, func(path string) {
+	loader := New(lister.Overlay, "", true, func(path string) {
 		mu.Lock()
 		defer mu.Unlock()
 		checked = append(checked, strings.TrimPrefix(path, "example.com/m/"))
@@ -125,7 +125,7 @@ func TestOnlyWhatMattersIsCheckedAndOnlyOnce(t *testing.T) {
 		require.NoError(t, err)
 		require.True(t, loader.NamesAny(listing))
 		for _, p := range loader.Load(listing).Packages {
-			require.NoError(t, p.Err)
+			require.Empty(t, p.Failure)
 			require.Empty(t, p.Problems)
 		}
 		return checked

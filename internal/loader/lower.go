@@ -9,9 +9,11 @@ import (
 	"go/types"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker"
 	"github.com/graphvet/graphvet/internal/checker/disk"
+	"github.com/graphvet/graphvet/internal/loader/cache"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 	"github.com/graphvet/graphvet/internal/loader/gotext"
 )
@@ -37,19 +39,30 @@ func (j job) name() string {
 	return j.pkg.Name
 }
 
-// lowered is the result of a job.
+// An outcome is what a job yields, in the form that the cache keeps.
+type outcome struct {
+	Unit     packedUnit
+	Usage    *usage
+	Problems []Problem
+	Failure  string               // why there is no unit, if the checker failed
+	Relies   map[string]*reliance // by import path
+}
+
+// lasts reports whether the outcome may be kept. A type error can quote a
+// position in an import, which its key does not cover.
+func (o outcome) lasts() bool {
+	return o.Failure == "" && !slices.ContainsFunc(o.Problems, func(p Problem) bool { return strings.Contains(p.Cause, ".go:") })
+}
+
+// lowered is a job that has been done.
 type lowered struct {
-	unit     *checker.Unit
-	files    []string
-	usage    *usage
-	problems []Problem
-	err      error
+	outcome
+	files  []string
+	inputs inputs
+	key    string // in the cache, if there is one
 
 	// settled is set once it has been checked, free of errors, against a binding that captures.
 	settled bool
-
-	inputs inputs
-	relies map[string]*reliance // by import path
 }
 
 // lower runs a job, unless the result of its last run still holds.
@@ -70,12 +83,21 @@ func (l *Loader) lower(j job) *lowered {
 	if len(out.files) == 0 {
 		return out
 	}
-	loadTypes(apis)
-	defer l.work()()
-	l.progress(j.path)
-	if err := contain(func() { out.err = l.run(j, apis, out) }); err != nil {
-		out.err = err
+	key := func() string {
+		out.key = l.jobKey(j, apis)
+		return out.key
 	}
+	out.outcome = cache.Do(l.cache, l.files, key, func(native disk.FS) (o outcome, keep bool) {
+		loadTypes(apis)
+		defer l.work()()
+		l.progress(j.path)
+		var failure error
+		panicked := contain(func() { failure = l.run(j, apis, native, &o) })
+		if err := errors.Join(failure, panicked); err != nil {
+			o.Failure = err.Error()
+		}
+		return o, o.lasts()
+	})
 	l.latest.Store(j.path, out)
 	return out
 }
@@ -104,7 +126,8 @@ func config(p *golist.Package, apis map[string]*api, sizes types.Sizes, onError 
 	return conf
 }
 
-func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
+// run parses, type-checks and lowers the files of a job. Its C side is read from native.
+func (l *Loader) run(j job, apis map[string]*api, native disk.FS, out *outcome) error {
 	var (
 		files   []*ast.File
 		sources [][]byte
@@ -116,7 +139,7 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 			l.fset.RemoveFile(l.fset.File(file.FileStart))
 		}
 	}()
-	for _, name := range out.files {
+	for _, name := range slices.Concat(j.files, j.testFiles) {
 		src, err := l.files.ReadFile(name)
 		if err != nil {
 			errs.add(token.Position{Filename: name, Line: 1}, "this file was not read", disk.Cause(err).Error())
@@ -140,19 +163,21 @@ func (l *Loader) run(j job, apis map[string]*api, out *lowered) error {
 		Selections: make(map[*ast.SelectorExpr]*types.Selection, size/110),
 	}
 	pkg, _ := config(j.pkg, apis, j.view.sizes, errs.typeError).Check(j.path, l.fset, files, info)
-	out.problems = errs.finish(pkg, info)
-	out.relies = reliances(l.fset, pkg, info, j.view)
+	out.Problems = errs.finish(pkg, info)
+	out.Relies = reliances(l.fset, pkg, info, j.view)
 
 	var deps []*checker.Unit
 	for _, dep := range j.deps {
 		deps = append(deps, dep.Stub())
 	}
-	src := checker.Source{Fset: l.fset, Files: files, Pkg: pkg, Info: info, ReadFile: l.files.ReadFile}
-	var err error
-	out.unit, err = checker.Lower(src, deps)
+	src := checker.Source{Fset: l.fset, Files: files, Pkg: pkg, Info: info, ReadFile: native.ReadFile, ReadDir: native.ReadDir}
+	unit, failure := checker.Lower(src, deps)
 	if j.trace {
 		src.Files = files[:len(j.files)]
-		out.usage = traceUsage(src, sources, out.unit, j.view.graph)
+		out.Usage = traceUsage(src, sources, unit, j.view.graph)
 	}
-	return err
+	if failure == nil {
+		out.Unit, failure = pack(unit)
+	}
+	return failure
 }

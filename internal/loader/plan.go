@@ -43,21 +43,21 @@ func (pl *plan) load(p *golist.Package) *Package {
 	}
 	pkg := &Package{Package: p, Matters: true, reaches: pl.reaches(p), tested: tests || external}
 	l := pl.lower(pl.ownJob(p, tests || external))
-	pkg.Unit, pkg.usage = l.unit, l.usage
+	pkg.unit, pkg.usage = l.Unit, l.Usage
 	pkg.add(l)
 	if !external {
 		return pkg
 	}
 	l = pl.lower(pl.externalJob(p, own))
-	pkg.External = l.unit
+	pkg.external = l.Unit
 	pkg.add(l)
 	return pkg
 }
 
 func (p *Package) add(l *lowered) {
 	p.Files = append(p.Files, l.files...)
-	p.Problems = append(p.Problems, l.problems...)
-	p.Err = cmp.Or(p.Err, l.err)
+	p.Problems = append(p.Problems, l.Problems...)
+	p.Failure = cmp.Or(p.Failure, l.Failure)
 	p.jobs = append(p.jobs, l)
 }
 
@@ -66,7 +66,7 @@ func (p *Package) add(l *lowered) {
 func (pl *plan) settle(prog *Program) {
 	controls := map[*golist.Package]bool{}
 	for _, p := range prog.Packages {
-		controls[p.Package] = p.usage != nil && len(p.usage.controls) > 0
+		controls[p.Package] = p.usage != nil && len(p.usage.Controls) > 0
 	}
 	var known memo[bool]
 	var links func(p *golist.Package) bool
@@ -75,7 +75,7 @@ func (pl *plan) settle(prog *Program) {
 	}
 	for _, p := range prog.Packages {
 		for _, l := range p.jobs {
-			l.settled = l.err == nil && len(l.problems) == 0 && links(p.Package)
+			l.settled = l.Failure == "" && len(l.Problems) == 0 && links(p.Package)
 		}
 	}
 }
@@ -150,7 +150,7 @@ func (pl *plan) addHelpers(prog *Program) {
 	}
 	prog.Packages = append(prog.Packages, each(helpers, func(p *golist.Package) *Package {
 		l := pl.lower(pl.ownJob(p, false))
-		pkg := &Package{Package: p, Unit: l.unit}
+		pkg := &Package{Package: p, unit: l.Unit}
 		pkg.add(l)
 		return pkg
 	})...)

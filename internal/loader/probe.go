@@ -10,6 +10,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/checker"
 	"github.com/graphvet/graphvet/internal/checker/disk"
+	"github.com/graphvet/graphvet/internal/loader/cache"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 	"github.com/graphvet/graphvet/internal/loader/gotext"
 )
@@ -49,53 +50,69 @@ func (prog *Program) Uses(p *golist.Package, files map[string][]string) []Use {
 		context, imports = append(context, p.Paths(p.TestGoFiles)...), append(imports, p.TestImports...)
 	}
 	apis, _ := g.plain.resolve(g.lookup(imports))
-	loadTypes(apis)
-	var uses []Use
-	err := contain(func() {
-		var syntax []*ast.File
-		for i, name := range slices.Concat(context, suspects) {
-			src, _ := g.files.ReadFile(name)
-			if i < len(context) {
-				src = gotext.Skeleton(src, "")
-			}
-			file, _ := parser.ParseFile(g.fset, name, append(src, '\n'), parser.SkipObjectResolution)
-			defer g.fset.RemoveFile(g.fset.File(file.FileStart))
-			file.Name.Name = "p" // an external test is checked as if it were inside
-			syntax = append(syntax, file)
-		}
-		info := &types.Info{Uses: map[*ast.Ident]types.Object{}}
-		pkg, _ := config(p, apis, g.sizes, func(error) {}).Check(p.ImportPath, g.fset, syntax, info)
-		t := newTracer(checker.Source{Pkg: pkg, Info: info}, g)
-		for i, file := range syntax[len(context):] {
-			if use, ok := r.useIn(file, t, suspects[i]); ok {
-				uses = append(uses, use)
-			}
-		}
+	key := func() string { return g.probeKey(p, context, suspects, apis) }
+	found := cache.Do(g.cache, g.files, key, func(disk.FS) (found []references, keep bool) {
+		loadTypes(apis)
+		err := contain(func() { found = g.probe(p, context, suspects, apis) })
+		return found, err == nil
 	})
-	if err != nil {
-		uses = nil
-		for _, name := range suspects {
+	var uses []Use
+	for i, name := range suspects {
+		if found == nil { // the type checker failed
 			uses = append(uses, Use{File: name})
+		} else if anyIn(found[i].Symbols, r.hot) {
+			uses = append(uses, Use{File: name, Remote: !found[i].Spawns && !anyIn(found[i].Symbols, r.near)})
 		}
 	}
 	return uses
 }
 
-func (r *reach) useIn(file *ast.File, t *tracer, name string) (Use, bool) {
-	var used, near, spawns bool
+func anyIn(symbols []symbol, set map[symbol]bool) bool {
+	return slices.ContainsFunc(symbols, func(s symbol) bool { return set[s] })
+}
+
+// references is what a file refers to.
+type references struct {
+	Symbols []symbol
+	Spawns  bool // it may start a goroutine, a timer or a finalizer
+}
+
+// probe type-checks the suspects after the declarations of the context, and returns what each refers to.
+func (g *graph) probe(p *golist.Package, context, suspects []string, apis map[string]*api) (found []references) {
+	var syntax []*ast.File
+	for i, name := range slices.Concat(context, suspects) {
+		src, _ := g.files.ReadFile(name)
+		if i < len(context) {
+			src = gotext.Skeleton(src, "")
+		}
+		file, _ := parser.ParseFile(g.fset, name, append(src, '\n'), parser.SkipObjectResolution)
+		defer g.fset.RemoveFile(g.fset.File(file.FileStart))
+		file.Name.Name = "p" // an external test is checked as if it were inside
+		syntax = append(syntax, file)
+	}
+	info := &types.Info{Uses: map[*ast.Ident]types.Object{}}
+	pkg, _ := config(p, apis, g.sizes, func(error) {}).Check(p.ImportPath, g.fset, syntax, info)
+	t := newTracer(checker.Source{Pkg: pkg, Info: info}, g)
+	for _, file := range syntax[len(context):] {
+		found = append(found, referencesIn(file, t))
+	}
+	return found
+}
+
+func referencesIn(file *ast.File, t *tracer) (refs references) {
+	seen := map[symbol]bool{{}: true}
 	for n := range ast.Preorder(file) {
 		switch n := n.(type) {
 		case *ast.GoStmt:
-			spawns = true
+			refs.Spawns = true
 		case *ast.Ident:
-			spawns = spawns || slices.Contains([]string{"Go", "AfterFunc", "SetFinalizer", "AddCleanup"}, n.Name)
-			if r.names[n.Name] {
-				s := t.symbol(t.Info.Uses[n])
-				used, near = used || r.hot[s], near || r.near[s]
+			refs.Spawns = refs.Spawns || slices.Contains([]string{"Go", "AfterFunc", "SetFinalizer", "AddCleanup"}, n.Name)
+			if s := t.symbol(t.Info.Uses[n]); !seen[s] {
+				seen[s], refs.Symbols = true, append(refs.Symbols, s)
 			}
 		}
 	}
-	return Use{File: name, Remote: !near && !spawns}, used
+	return refs
 }
 
 func isTest(file string) bool { return strings.HasSuffix(file, "_test.go") }

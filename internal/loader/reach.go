@@ -27,46 +27,46 @@ type owner struct {
 }
 
 func newReach(uses []*usage) *reach {
-	all := usage{users: map[symbol][]symbol{}, methods: map[symbol][]string{}, interfaces: map[symbol][]string{}}
+	all := usage{Users: map[symbol][]symbol{}, Methods: map[symbol][]string{}, Interfaces: map[symbol][]string{}}
 	for _, u := range uses {
-		all.seeds, all.controls = append(all.seeds, u.seeds...), append(all.controls, u.controls...)
-		maps.Copy(all.methods, u.methods)
-		maps.Copy(all.interfaces, u.interfaces)
-		for s, list := range u.users {
-			all.users[s] = append(all.users[s], list...)
+		all.Seeds, all.Controls = append(all.Seeds, u.Seeds...), append(all.Controls, u.Controls...)
+		maps.Copy(all.Methods, u.Methods)
+		maps.Copy(all.Interfaces, u.Interfaces)
+		for s, list := range u.Users {
+			all.Users[s] = append(all.Users[s], list...)
 		}
 	}
 	byName := map[string][]symbol{}
-	for s := range all.interfaces {
-		byName[s.name] = append(byName[s.name], s)
+	for s := range all.Interfaces {
+		byName[s.Name] = append(byName[s.Name], s)
 	}
 	// implements returns the interface methods that may call s.
 	implements := func(s symbol) []symbol {
-		has := all.methods[symbol{pkg: s.pkg, owner: s.owner}]
+		has := all.Methods[symbol{Pkg: s.Pkg, Owner: s.Owner}]
 		if has == nil {
 			return nil
 		}
-		return slices.DeleteFunc(slices.Clone(byName[s.name]), func(called symbol) bool { return !subset(all.interfaces[called], has) })
+		return slices.DeleteFunc(slices.Clone(byName[s.Name]), func(called symbol) bool { return !subset(all.Interfaces[called], has) })
 	}
 
 	r := &reach{names: map[string]bool{}, packages: map[string]bool{}, owners: map[string][]owner{}}
-	r.hot = closure(slices.Concat(all.seeds, all.controls), func(s symbol) []symbol { return append(implements(s), all.users[s]...) })
-	r.near = closure(all.controls, func(s symbol) []symbol {
-		if all.interfaces[s] != nil {
+	r.hot = closure(slices.Concat(all.Seeds, all.Controls), func(s symbol) []symbol { return append(implements(s), all.Users[s]...) })
+	r.near = closure(all.Controls, func(s symbol) []symbol {
+		if all.Interfaces[s] != nil {
 			return nil
 		}
-		return append(implements(s), all.users[s]...)
+		return append(implements(s), all.Users[s]...)
 	})
-	for _, s := range all.seeds {
+	for _, s := range all.Seeds {
 		r.near[s] = true
-		for _, wrapper := range all.users[s] {
+		for _, wrapper := range all.Users[s] {
 			r.near[wrapper] = true
 		}
 	}
 	for s := range r.hot {
-		r.names[s.name], r.packages[s.pkg] = true, true
-		if has := all.methods[symbol{pkg: s.pkg, owner: s.owner}]; has != nil {
-			r.owners[s.name] = append(r.owners[s.name], owner{s.pkg, has})
+		r.names[s.Name], r.packages[s.Pkg] = true, true
+		if has := all.Methods[symbol{Pkg: s.Pkg, Owner: s.Owner}]; has != nil {
+			r.owners[s.Name] = append(r.owners[s.Name], owner{s.Pkg, has})
 		}
 	}
 	return r

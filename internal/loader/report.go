@@ -103,9 +103,9 @@ func newResults() results {
 
 func (r *results) skip(s Skipped) { r.skipped = append(r.skipped, s) }
 
-func (r *results) fail(path, build string, err error) {
+func (r *results) fail(path, build, why string) {
 	const prefix = "package not analysed: "
-	r.skip(Skipped{Kind: Failed, Package: path, Build: build, Reason: prefix + strings.TrimPrefix(err.Error(), prefix)})
+	r.skip(Skipped{Kind: Failed, Package: path, Build: build, Reason: prefix + strings.TrimPrefix(why, prefix)})
 }
 
 // read records that a build analysed a package's files.

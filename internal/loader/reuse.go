@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/checker/disk"
+	"github.com/graphvet/graphvet/internal/loader/cache"
 )
 
 // Builds differ in a few files, mostly ones that declare the same things in
@@ -18,7 +20,7 @@ import (
 // inputs is what a job is given.
 type inputs struct {
 	own   string // its files, and how they are to be lowered
-	shape uint64 // as for an api
+	shape string // as for an api
 }
 
 func (j job) inputs(apis map[string]*api) inputs {
@@ -35,15 +37,15 @@ func (j job) inputs(apis map[string]*api) inputs {
 
 // A reliance is what a job used of one other package.
 type reliance struct {
-	shape   uint64
-	objects []object
+	Shape   string
+	Objects []object
 }
 
 // An object is a declaration as its users see it.
 type object struct {
-	file, owner, name string // the owner is a method's type, or anyStruct
-	meaning           string
-	constant          bool
+	File, Owner, Name string // the owner is a method's type, or anyStruct
+	Meaning           string
+	Constant          bool
 }
 
 func reliances(fset *token.FileSet, self *types.Package, info *types.Info, v *view) map[string]*reliance {
@@ -58,31 +60,31 @@ func reliances(fset *token.FileSet, self *types.Package, info *types.Info, v *vi
 			continue
 		}
 		if relies[pkg.Path()] == nil {
-			relies[pkg.Path()] = &reliance{shape: v.api(pkg.Path()).shape}
+			relies[pkg.Path()] = &reliance{Shape: v.api(pkg.Path()).shape}
 		}
 		r := relies[pkg.Path()]
-		r.objects = append(r.objects, describe(fset, obj))
+		r.Objects = append(r.Objects, describe(fset, obj))
 	}
 	return relies
 }
 
 func describe(fset *token.FileSet, obj types.Object) object {
-	o := object{file: fset.PositionFor(obj.Pos(), false).Filename, name: obj.Name()}
+	o := object{File: fset.PositionFor(obj.Pos(), false).Filename, Name: obj.Name()}
 	switch obj := obj.(type) {
 	case *types.Const:
-		o.constant, o.meaning = true, obj.Type().String()+" "+obj.Val().ExactString()
+		o.Constant, o.Meaning = true, obj.Type().String()+" "+obj.Val().ExactString()
 	case *types.Var:
 		if obj.IsField() {
-			o.owner = anyStruct
+			o.Owner = anyStruct
 		} else {
-			o.meaning = obj.String()
+			o.Meaning = obj.String()
 		}
 	case *types.Func:
 		// The names of parameters often differ between a function and its stub.
 		sig := obj.Origin().Signature()
 		var b strings.Builder
 		if sig.Recv() != nil {
-			o.owner = receiverName(sig.Recv().Type())
+			o.Owner = receiverName(sig.Recv().Type())
 			b.WriteString(sig.Recv().Type().String())
 		}
 		for _, list := range []*types.Tuple{sig.Params(), sig.Results()} {
@@ -91,9 +93,9 @@ func describe(fset *token.FileSet, obj types.Object) object {
 			}
 			b.WriteString(";")
 		}
-		o.meaning = fmt.Sprint(b.String(), sig.Variadic())
+		o.Meaning = fmt.Sprint(b.String(), sig.Variadic())
 	default:
-		o.meaning = obj.String()
+		o.Meaning = obj.String()
 	}
 	return o
 }
@@ -116,23 +118,28 @@ func (l *lowered) holds(now inputs, v *view) bool {
 		return false
 	case l.inputs.shape == now.shape:
 		return true
-	case l.err != nil || len(l.problems) > 0:
+	case l.Failure != "" || len(l.Problems) > 0:
 		return false
 	}
-	for path, r := range l.relies {
+	return cache.Do(v.cache, v.files, func() string { return holdsKey(l, v) }, func(disk.FS) (bool, bool) { return l.declaredAlike(v), true })
+}
+
+// declaredAlike reports whether all that the job used of other packages means the same in another view.
+func (l *lowered) declaredAlike(v *view) bool {
+	for path, r := range l.Relies {
 		a := v.api(path)
 		if a == nil {
 			return false
 		}
-		if a.shape == r.shape {
+		if a.shape == r.Shape {
 			continue
 		}
-		for _, o := range r.objects {
+		for _, o := range r.Objects {
 			// A constant may take its value from another file.
-			if !o.constant && slices.Contains(a.files, o.file) {
+			if !o.Constant && slices.Contains(a.files, o.File) {
 				continue
 			}
-			if obj := find(a.types(), o); obj == nil || describe(v.fset, obj).meaning != o.meaning {
+			if obj := find(a.types(), o); obj == nil || describe(v.fset, obj).Meaning != o.Meaning {
 				return false
 			}
 		}
@@ -141,13 +148,13 @@ func (l *lowered) holds(now inputs, v *view) bool {
 }
 
 func find(pkg *types.Package, o object) types.Object {
-	if o.owner == "" {
-		return pkg.Scope().Lookup(o.name)
+	if o.Owner == "" {
+		return pkg.Scope().Lookup(o.Name)
 	}
-	owner := pkg.Scope().Lookup(o.owner)
+	owner := pkg.Scope().Lookup(o.Owner)
 	if owner == nil {
 		return nil
 	}
-	method, _, _ := types.LookupFieldOrMethod(owner.Type(), true, pkg, o.name)
+	method, _, _ := types.LookupFieldOrMethod(owner.Type(), true, pkg, o.Name)
 	return method
 }

@@ -24,6 +24,8 @@ type Options struct {
 	Dependencies bool
 	// Debug asks for Report.Debug.
 	Debug checker.Debug
+	// Cache is the folder in which results are kept between runs, or "" for none.
+	Cache string
 	// Progress is told of each step, from any goroutine. It may be nil.
 	Progress func(step string)
 }
@@ -54,18 +56,34 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if opts.Tags != nil {
 		r.base.Tags = opts.Tags
 	}
-	r.loader = New(lister.Overlay, opts.Tests, func(path string) { opts.Progress("reading " + path) })
-	r.solver = builds.NewSolver(builds.Config{Files: lister.Overlay, Base: r.base, Excluded: opts.ExcludeTags, Implicit: sync.OnceValue(func() []string {
+	r.loader = New(lister.Overlay, opts.Cache, opts.Tests, func(path string) { opts.Progress("reading " + path) })
+	r.solver = builds.NewSolver(builds.Config{Files: r.loader.files, Base: r.base, Excluded: opts.ExcludeTags, Implicit: sync.OnceValue(func() []string {
 		// Without them a file may be named as skipped, but never passed as clean.
 		tags, _ := lister.ImplicitTags(ctx)
 		return tags
 	})})
 
-	listing, err := lister.List(ctx, r.base)
+	if r.loader.cache == nil {
+		return r.allBuilds(ctx)
+	}
+	defer r.loader.cache.Trim()
+	if report := r.recall(ctx); report != nil {
+		return report, nil
+	}
+	report, err := r.allBuilds(ctx)
+	if err == nil {
+		r.remember(report)
+	}
+	return report, err
+}
+
+// allBuilds analyses the user's build, and then the further ones.
+func (r *run) allBuilds(ctx context.Context) (*Report, error) {
+	listing, err := r.lister.List(ctx, r.base)
 	if err != nil {
 		return nil, err
 	}
-	if err := lister.Validate(listing); err != nil {
+	if err := r.lister.Validate(listing); err != nil {
 		return nil, err
 	}
 	if err := r.analyse(ctx, listing, nil); err != nil {
@@ -75,8 +93,8 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	report := r.results.report(lister.Overlay)
-	if err := lister.NewerToolchain(); err != nil && r.results.loaded {
+	report := r.results.report(r.lister.Overlay)
+	if err := r.lister.NewerToolchain(); err != nil && r.results.loaded {
 		report.Warning = err.Error()
 	}
 	return report, nil

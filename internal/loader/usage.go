@@ -14,9 +14,9 @@ import (
 
 // A symbol names a function, method, variable or field, in any build.
 type symbol struct {
-	pkg   string
-	owner string // a method's type; for an interface, its methods' names; anyStruct for a field
-	name  string
+	Pkg   string
+	Owner string // a method's type; for an interface, its methods' names; anyStruct for a field
+	Name  string
 }
 
 const anyStruct = "."
@@ -24,11 +24,11 @@ const anyStruct = "."
 // usage is a rough picture of one package: which declarations mention which.
 // It only serves to choose what else to load, so it may err towards too much.
 type usage struct {
-	seeds      []symbol            // they name CUDA, call C or are bindings
-	controls   []symbol            // they use a binding that controls a capture, a graph or the life of a handle
-	users      map[symbol][]symbol // the package's declarations that mention a symbol
-	methods    map[symbol][]string // the methods of each of its concrete types
-	interfaces map[symbol][]string // for an interface method that it calls, all that interface's methods
+	Seeds      []symbol            // they name CUDA, call C or are bindings
+	Controls   []symbol            // they use a binding that controls a capture, a graph or the life of a handle
+	Users      map[symbol][]symbol // the package's declarations that mention a symbol
+	Methods    map[symbol][]string // the methods of each of its concrete types
+	Interfaces map[symbol][]string // for an interface method that it calls, all that interface's methods
 }
 
 type tracer struct {
@@ -41,7 +41,7 @@ type tracer struct {
 
 func newTracer(src checker.Source, g *graph) *tracer {
 	return &tracer{
-		usage:   &usage{users: map[symbol][]symbol{}, methods: map[symbol][]string{}, interfaces: map[symbol][]string{}},
+		usage:   &usage{Users: map[symbol][]symbol{}, Methods: map[symbol][]string{}, Interfaces: map[symbol][]string{}},
 		Source:  src,
 		graph:   g,
 		symbols: map[types.Object]symbol{},
@@ -92,7 +92,7 @@ func traceUsage(src checker.Source, texts [][]byte, u *checker.Unit, g *graph) *
 func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 	self := t.symbol(t.Info.Defs[name])
 	if self == (symbol{}) {
-		self = symbol{pkg: t.Pkg.Path(), name: "_"}
+		self = symbol{Pkg: t.Pkg.Path(), Name: "_"}
 	}
 	seed, control := namesCUDA, t.bound[name.Name]
 	ast.Inspect(body, func(n ast.Node) bool {
@@ -109,23 +109,23 @@ func (t *tracer) declaration(name *ast.Ident, body ast.Node, namesCUDA bool) {
 		if used == (symbol{}) {
 			return true
 		}
-		control = control || module.IsRuntime(used.pkg)
-		if users := t.users[used]; len(users) == 0 || users[len(users)-1] != self {
-			t.users[used] = append(users, self)
+		control = control || module.IsRuntime(used.Pkg)
+		if users := t.Users[used]; len(users) == 0 || users[len(users)-1] != self {
+			t.Users[used] = append(users, self)
 		}
 		// Other packages may call an exported binding directly.
-		if controls, ok := t.bound[used.name]; ok && used.pkg == self.pkg {
-			if t.seeds = append(t.seeds, used); controls {
-				t.controls = append(t.controls, used)
+		if controls, ok := t.bound[used.Name]; ok && used.Pkg == self.Pkg {
+			if t.Seeds = append(t.Seeds, used); controls {
+				t.Controls = append(t.Controls, used)
 			}
 		}
 		return true
 	})
 	if seed {
-		t.seeds = append(t.seeds, self)
+		t.Seeds = append(t.Seeds, self)
 	}
 	if control {
-		t.controls = append(t.controls, self)
+		t.Controls = append(t.Controls, self)
 	}
 }
 
@@ -159,31 +159,31 @@ func (t *tracer) symbol(obj types.Object) symbol {
 }
 
 func (t *tracer) newSymbol(obj types.Object) symbol {
-	s := symbol{pkg: obj.Pkg().Path(), name: obj.Name()}
-	if p := t.graph.packages[s.pkg]; p != nil && p.Standard {
+	s := symbol{Pkg: obj.Pkg().Path(), Name: obj.Name()}
+	if p := t.graph.packages[s.Pkg]; p != nil && p.Standard {
 		return symbol{}
 	}
 	switch obj := obj.(type) {
 	case *types.Var:
-		if _, bound := t.bound[s.name]; !bound && obj.IsField() && !holdsEntryPoint(obj.Type()) {
+		if _, bound := t.bound[s.Name]; !bound && obj.IsField() && !holdsEntryPoint(obj.Type()) {
 			return symbol{}
 		}
 		if obj.IsField() {
-			s.owner = anyStruct
+			s.Owner = anyStruct
 		}
 	case *types.Func:
 		recv := obj.Signature().Recv()
 		if recv == nil {
 			break
 		}
-		s.owner = receiverName(recv.Type())
+		s.Owner = receiverName(recv.Type())
 		if iface, ok := recv.Type().Underlying().(*types.Interface); ok {
 			var names []string
 			for m := range iface.Methods() {
 				names = append(names, m.Name())
 			}
-			s.owner = "{" + strings.Join(names, " ")
-			t.interfaces[s] = names
+			s.Owner = "{" + strings.Join(names, " ")
+			t.Interfaces[s] = names
 		}
 	}
 	return s
@@ -210,11 +210,11 @@ func (t *tracer) methodSets() {
 		if !ok || obj.IsAlias() || types.IsInterface(obj.Type()) {
 			continue
 		}
-		typ := symbol{pkg: t.Pkg.Path(), owner: name}
+		typ := symbol{Pkg: t.Pkg.Path(), Owner: name}
 		for sel := range types.NewMethodSet(types.NewPointer(obj.Type())).Methods() {
-			t.methods[typ] = append(t.methods[typ], sel.Obj().Name())
+			t.Methods[typ] = append(t.Methods[typ], sel.Obj().Name())
 			if promoted := t.symbol(sel.Obj()); len(sel.Index()) > 1 && promoted != (symbol{}) {
-				t.users[promoted] = append(t.users[promoted], symbol{typ.pkg, name, promoted.name})
+				t.Users[promoted] = append(t.Users[promoted], symbol{typ.Pkg, name, promoted.Name})
 			}
 		}
 	}

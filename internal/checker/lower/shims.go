@@ -121,6 +121,9 @@ func (d driverFS) ReadFile(name string) ([]byte, error) {
 }
 
 func (d driverFS) ReadDir(dir string) ([]string, error) {
+	if d.src.ReadDir != nil {
+		return d.src.ReadDir(dir)
+	}
 	return disk.Overlay(nil).ReadDir(dir)
 }
 

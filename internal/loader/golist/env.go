@@ -93,7 +93,7 @@ func (l *Lister) Default() Build {
 // releases, of experiments and of the processor's level.
 func (l *Lister) ImplicitTags(ctx context.Context) ([]string, error) {
 	const format = `{{join context.ReleaseTags " "}} {{join context.ToolTags " "}}`
-	out, err := l.goCommand(ctx, nil, "list", "-e", "-find", "-f", format, "unsafe")
+	out, err := l.query(ctx, nil, "list", "-e", "-find", "-f", format, "unsafe")
 	return strings.Fields(string(out)), err
 }
 

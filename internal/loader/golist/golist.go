@@ -75,7 +75,7 @@ func (l *Listing) Sorted() []*Package {
 	})
 }
 
-// Lister lists one set of patterns under any number of builds.
+// Lister lists one set of patterns under any number of builds. It is not safe for concurrent use.
 type Lister struct {
 	// Overlay is the files as the go command sees them.
 	Overlay disk.Overlay
@@ -84,6 +84,7 @@ type Lister struct {
 	patterns []string
 	env      env
 	folders  []string // the folders with Go files that wildcards cover
+	queries  []Query
 }
 
 // New prepares to list the patterns in dir, which must be absolute. Its errors
@@ -164,7 +165,7 @@ func (l *Lister) list(ctx context.Context, b Build, mode string, args []string) 
 		fields = append(fields, field.Name)
 	}
 	flags := []string{"list", "-e", mode, "-pgo=off", "-buildvcs=false", "-json=" + strings.Join(fields, ",")}
-	out, err := l.goCommand(ctx, b.environ(), slices.Concat(flags, b.flags(), []string{"--"}, args)...)
+	out, err := l.query(ctx, b.environ(), slices.Concat(flags, b.flags(), []string{"--"}, args)...)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package gotext
 import (
 	"bytes"
 	"regexp"
+	"unicode/utf8"
 )
 
 // Skeleton returns Go source with the given text as the body of each function
@@ -141,4 +142,33 @@ func Uncommented(src []byte) []byte {
 		}
 	}
 	return out
+}
+
+// Outline returns a text that is the same for two versions of a Go file only if
+// their skeletons declare the same things. It leaves out the bodies of functions,
+// plain comments and blank lines.
+func Outline(src []byte) []byte {
+	src = Skeleton(src, "")
+	out := make([]byte, 0, len(src)/2)
+	for i, end := 0, 0; i < len(src); i = end {
+		switch end = i + 1; src[i] {
+		case '"', '\'', '`':
+			end = min(literalEnd(src, i), len(src))
+		case '/':
+			if end = max(end, commentEnd(src, i)); isPlainComment(src[i:end]) {
+				continue
+			}
+		case '\n':
+			if out = bytes.TrimRight(out, " \t"); bytes.HasSuffix(out, []byte("\n")) || bytes.HasSuffix(out, []byte("{")) {
+				continue
+			}
+		}
+		out = append(out, src[i:end]...)
+	}
+	return out
+}
+
+// isPlainComment reports whether the text is a comment that is no directive, and no syntax error.
+func isPlainComment(text []byte) bool {
+	return (string(text) == "//" || bytes.HasPrefix(text, []byte("// "))) && utf8.Valid(text) && !bytes.ContainsAny(text, "\x00\ufeff")
 }

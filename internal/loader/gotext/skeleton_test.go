@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -93,6 +94,7 @@ func FuzzSkeleton(f *testing.F) {
 		requireSameOutline(t, src)
 		require.Len(t, Uncommented(src), len(src))
 		Interfaces(src)
+		Outline(src)
 	})
 }
 
@@ -124,4 +126,22 @@ func TestWords(t *testing.T) {
 func TestWithoutTests(t *testing.T) {
 	const rest = "func helper() { a() }\nfunc (s S) TestB() { b() }\n"
 	assert.Equal(t, "package p\nfunc TestA(t *T) {\n}\n"+rest, string(WithoutTests([]byte("package p\nfunc TestA(t *T) {\n\thelper() }\n"+rest))))
+}
+
+func TestOutline(t *testing.T) {
+	const src = "package p\n\n// F does it.\nfunc F() int { return 1 }\n\nconst S = `a\n\n// b`\n\n//line x.go:1\nvar V = func() int { return 1 }\n"
+	for edit, same := range map[[2]string]bool{
+		{"return 1 }\n\nconst", "\n\treturn 2\n}\nconst"}: true,
+		{"// F does it.", "//\n\t// More."}:               true,
+		{"F() int", "F() uint"}:                           false,
+		{"a\n\n", "a\n"}:                                  false,
+		{"// b", "// c"}:                                  false,
+		{"x.go", "y.go"}:                                  false,
+		{"does it", "does \xe9"}:                          false,
+		{"\n\nconst", " const"}:                           false,
+	} {
+		edited := strings.Replace(src, edit[0], edit[1], 1)
+		require.NotEqual(t, src, edited)
+		assert.Equal(t, same, string(Outline([]byte(src))) == string(Outline([]byte(edited))), edited)
+	}
 }

@@ -50,7 +50,8 @@ func setUp() (err error) {
 		"PATH":    bin + string(filepath.ListSeparator) + os.Getenv("PATH"),
 		"GOBIN":   bin,
 		"GOFLAGS": "-buildvcs=false", "GOWORK": "off",
-		"GOPLSCACHE": filepath.Join(scratch, "gopls-cache"), "GOLANGCI_LINT_CACHE": filepath.Join(scratch, "lint-cache"),
+		"GRAPHVET_CACHE": filepath.Join(scratch, "graphvet-cache"),
+		"GOPLSCACHE":     filepath.Join(scratch, "gopls-cache"), "GOLANGCI_LINT_CACHE": filepath.Join(scratch, "lint-cache"),
 		"GIT_CONFIG_GLOBAL": os.DevNull, "GIT_AUTHOR_NAME": "test", "GIT_AUTHOR_EMAIL": "test@example.com",
 		"GIT_COMMITTER_NAME": "test", "GIT_COMMITTER_EMAIL": "test@example.com",
 	} {
