@@ -3,22 +3,20 @@
 package gopls
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+
+	"golang.org/x/mod/semver"
 )
 
 // ErrUsage is wrapped by the errors for a wrong command line.
 var ErrUsage = errors.New("usage: graphvet gopls install [-o FILE] [-version VERSION]")
-
-// supported lists the releases of gopls that the installer is known to work
-// with, the default first. It reaches into gopls's internals, which any release may change.
-var supported = []string{"v0.23.0", "v0.22.0"}
 
 const help = `
 
@@ -27,7 +25,8 @@ editor, and prints the editor's setting. It needs the go command and, the first
 time, the network. Your own gopls stays as it is.
 
   -o FILE           where to put it (default: graphvet-gopls, where "go install" puts programs)
-  -version VERSION  the release of gopls: %s (default: %s)
+  -version VERSION  the release of gopls, such as v0.24.0 or latest (default: that of the gopls
+                    in PATH, or else the newest that your Go can build)
 `
 
 // Command runs "graphvet gopls" with the words that follow. Progress goes to
@@ -36,14 +35,14 @@ func Command(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	flags := flag.NewFlagSet("gopls", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	target := flags.String("o", "", "")
-	version := flags.String("version", supported[0], "")
+	version := flags.String("version", "", "")
 	isInstall := len(args) > 0 && args[0] == "install"
 	if isInstall {
 		args = args[1:]
 	}
 	switch err := flags.Parse(args); {
 	case errors.Is(err, flag.ErrHelp):
-		fmt.Fprintf(stdout, "%v"+help, ErrUsage, strings.Join(supported, " or "), supported[0])
+		fmt.Fprint(stdout, ErrUsage.Error()+help)
 		return err
 	case err != nil:
 		return fmt.Errorf("%w\n%w", err, ErrUsage)
@@ -52,9 +51,9 @@ func Command(ctx context.Context, args []string, stdout, stderr io.Writer) error
 	case !isInstall:
 		return ErrUsage
 	}
-	release := "v" + strings.TrimPrefix(*version, "v")
-	if !slices.Contains(supported, release) {
-		return fmt.Errorf("gopls %q is not supported: this graphvet can be built into %s", *version, strings.Join(supported, " and "))
+	release := cmp.Or(*version, usersRelease())
+	if semver.IsValid("v" + release) {
+		release = "v" + release
 	}
 	path, err := install(ctx, release, *target, stderr)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"go/version"
 	"io"
 	"io/fs"
 	"os"
@@ -22,10 +23,13 @@ import (
 	_ "github.com/graphvet/graphvet" // sets module.Source
 	"github.com/graphvet/graphvet/internal/atomicfile"
 	"github.com/graphvet/graphvet/internal/module"
+	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
 const (
 	goplsModule = "golang.org/x/tools/gopls"
+	ownGo       = "1.26.0" // which the analyzer's source needs
+	testedWith  = "v0.22.0 to v0.24.0"
 )
 
 // registration is the one file that is added to gopls.
@@ -47,18 +51,20 @@ func install(ctx context.Context, release, target string, log io.Writer) (string
 		return "", err
 	}
 	defer os.RemoveAll(work)
-	b := builder{work: work, release: release}
+	b := &builder{work: work, release: release}
 	if target, err = b.destination(ctx, target); err != nil {
 		return "", err
 	}
 	steps := []step{
-		{"downloading gopls " + release, b.download},
+		{strings.TrimSpace("downloading gopls " + release), b.download},
 		{"adding graphvet", b.addAnalyzer},
 		{"compiling, which can take some minutes the first time", b.compile},
+		{"trying it on a small file", b.try},
 	}
 	if err := runSteps(ctx, log, steps); err != nil {
 		return "", fmt.Errorf("%w\nnothing was installed", err)
 	}
+	fmt.Fprintf(log, "built gopls %s with graphvet\n", b.release)
 	program, err := os.ReadFile(b.program())
 	if err != nil {
 		return "", err
@@ -71,14 +77,14 @@ func install(ctx context.Context, release, target string, log io.Writer) (string
 
 type builder struct {
 	work    string // a temporary folder
-	release string
+	release string // as asked for, and once downloaded, as it is; "" asks for the newest
 }
 
-func (b builder) module() string  { return filepath.Join(b.work, "gopls") }
-func (b builder) program() string { return filepath.Join(b.work, "graphvet-gopls") }
+func (b *builder) module() string  { return filepath.Join(b.work, "gopls") }
+func (b *builder) program() string { return filepath.Join(b.work, "graphvet-gopls") }
 
 // destination returns the absolute path to install at, if nothing of the user's is there.
-func (b builder) destination(ctx context.Context, target string) (string, error) {
+func (b *builder) destination(ctx context.Context, target string) (string, error) {
 	name := "graphvet-gopls"
 	if runtime.GOOS == "windows" {
 		name += ".exe"
@@ -116,63 +122,105 @@ func isOurs(file string) bool {
 }
 
 // download copies gopls out of the module cache, and fetches what it imports.
-func (b builder) download(ctx context.Context) error {
-	out, err := b.goCommand(ctx, b.work, "mod", "download", "-json", goplsModule+"@"+b.release)
-	var module struct{ Dir, Error string }
-	if json.Unmarshal(out, &module) == nil && module.Error != "" {
-		err = errors.New(module.Error)
-	}
-	if err == nil {
-		if err := os.CopyFS(b.module(), os.DirFS(module.Dir)); err != nil {
-			return err
-		}
-		_, err = b.goCommand(ctx, b.module(), "list", "-deps", ".")
+func (b *builder) download(ctx context.Context) error {
+	var (
+		src source
+		err error
+	)
+	if b.release == "" {
+		src, err = b.fetchNewest(ctx)
+	} else {
+		src, err = b.fetch(ctx, b.release)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot download gopls %s; check the network and GOPROXY:\n%w", b.release, err)
+		return err
+	}
+	b.release = src.Version
+	if err := os.CopyFS(b.module(), os.DirFS(src.Dir)); err != nil {
+		return err
+	}
+	if _, err := b.goCommand(ctx, b.module(), "list", "-deps", "."); err != nil {
+		return cannotDownload("what gopls "+b.release+" imports", err)
 	}
 	return nil
 }
 
 // addAnalyzer makes the embedded source a module that requires nothing. So it
 // is compiled against the libraries that gopls pins, and gopls stays as it was released.
-func (b builder) addAnalyzer(ctx context.Context) error {
+func (b *builder) addAnalyzer(ctx context.Context) error {
 	own := filepath.Join(b.work, "graphvet")
 	if err := os.CopyFS(own, module.Source); err != nil {
 		return err
 	}
-	if err := errors.Join(
-		os.WriteFile(filepath.Join(own, "go.mod"), []byte("module "+module.Path+"\n\ngo 1.26.0\n"), 0o666),
-		os.WriteFile(filepath.Join(b.module(), "internal", "settings", "graphvet.go"), []byte(registration), 0o666),
-	); err != nil {
+	if err := os.WriteFile(filepath.Join(own, "go.mod"), []byte("module "+module.Path+"\n\ngo "+ownGo+"\n"), 0o666); err != nil {
 		return err
 	}
-	_, err := b.goCommand(ctx, b.module(), "mod", "edit", "-require="+module.Path+"@v0.0.0", "-replace="+module.Path+"=../graphvet")
+	if err := os.WriteFile(filepath.Join(b.module(), "internal", "settings", "graphvet.go"), []byte(registration), 0o666); err != nil {
+		return b.doesNotFit(errors.New("it has no package internal/settings"))
+	}
+	edits := []string{"mod", "edit", "-require=" + module.Path + "@v0.0.0", "-replace=" + module.Path + "=../graphvet"}
+	theirGo, err := b.goCommand(ctx, b.module(), "list", "-m", "-f", "go{{.GoVersion}}")
+	if err != nil {
+		return err
+	}
+	if version.Compare(strings.TrimSpace(string(theirGo)), "go"+ownGo) < 0 {
+		edits = append(edits, "-go="+ownGo)
+	}
+	_, err = b.goCommand(ctx, b.module(), edits...)
 	return err
 }
 
-func (b builder) compile(ctx context.Context) error {
+func (b *builder) compile(ctx context.Context) error {
 	// Without -trimpath the build cache would miss for every new temporary folder.
 	_, err := b.goCommand(ctx, b.module(), "build", "-trimpath", "-ldflags=-X main.version="+b.release+"+graphvet", "-o", b.program(), ".")
 	if err != nil {
-		return fmt.Errorf("cannot compile gopls %s with graphvet:\n%w", b.release, err)
+		return b.doesNotFit(err)
 	}
 	return nil
 }
 
-// goCommand runs go for this machine, whatever the user's project is set up to build.
-func (b builder) goCommand(ctx context.Context, dir string, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, "go", args...)
+// try has the new program check a file with a finding. The registration reaches
+// into gopls's internals, so some release may compile it and never run the analyzer.
+func (b *builder) try(ctx context.Context) error {
+	dir := filepath.Join(b.work, "sample")
+	if err := errors.Join(
+		os.Mkdir(dir, 0o777),
+		os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module sample\n\ngo 1.21\n"), 0o666),
+		os.WriteFile(filepath.Join(dir, "sample.go"), []byte("package sample\n\n//graphvet:ignore\nfunc F() {}\n"), 0o666),
+	); err != nil {
+		return err
+	}
+	out, err := b.run(ctx, dir, b.program(), "check", "sample.go")
+	if err == nil && !bytes.Contains(out, []byte("["+ruleid.Directive+"]")) {
+		err = errors.New("it compiles, but does not run the analyzer")
+	}
+	if err != nil {
+		return b.doesNotFit(err)
+	}
+	return nil
+}
+
+func (b *builder) doesNotFit(cause error) error {
+	return fmt.Errorf("cannot build graphvet into gopls %s; name another release with -version (%s are known to work):\n%w", b.release, testedWith, cause)
+}
+
+func (b *builder) goCommand(ctx context.Context, dir string, args ...string) ([]byte, error) {
+	return b.run(ctx, dir, "go", args...)
+}
+
+// run runs go or gopls for this machine, whatever the user's project is set up to build.
+func (b *builder) run(ctx context.Context, dir, program string, args ...string) ([]byte, error) {
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(),
 		"GO111MODULE=on", "GOWORK=off", "GOFLAGS=-mod=readonly -buildvcs=false", "GOTMPDIR="+b.work,
-		"GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "CGO_ENABLED=0")
+		"GOOS="+runtime.GOOS, "GOARCH="+runtime.GOARCH, "CGO_ENABLED=0", "GOPLSCACHE="+filepath.Join(b.work, "cache"))
 	cmd.WaitDelay = 5 * time.Second // a compiler may outlive a go command that was stopped
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("go %s: %s", args[0], cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
+		err = fmt.Errorf("%s %s: %s", filepath.Base(program), args[0], cmp.Or(strings.TrimSpace(stderr.String()), err.Error()))
 	}
 	return out, err
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	gomodule "golang.org/x/mod/module"
+	"golang.org/x/mod/zip"
 )
 
 var needGopls = once(func(t *testing.T) {
@@ -24,13 +26,52 @@ func TestEditor(t *testing.T) {
 	editWith(t, "graphvet-gopls")
 }
 
-func TestEditorWithOlderGopls(t *testing.T) {
+func TestEditorWithOtherReleases(t *testing.T) {
 	heavy(t)
 	needGraphvet(t)
+	for release, toolchain := range map[string]string{"0.22.0": "local", "0.24.0": "go1.27.3"} {
+		t.Run(release, func(t *testing.T) {
+			f := empty(t).with("GOTOOLCHAIN=" + toolchain)
+			if out, status := f.try("go version"); status != 0 {
+				t.Skip("the Go that this gopls needs cannot be had:", out)
+			}
+			f.run("graphvet gopls install -version " + release + " -o new/folder/")
+			require.Contains(t, f.run("new/folder/graphvet-gopls version"), "v"+release+"+graphvet")
+			editWith(t, f.path("new/folder/graphvet-gopls"))
+		})
+	}
+}
+
+// These releases are made up, and served from a folder. None can take the analyzer.
+func TestInstallerChoosesAReleaseAndSaysWhyItFails(t *testing.T) {
+	needGraphvet(t)
+	const gopls = "golang.org/x/tools/gopls"
+	proxy := empty(t)
+	for release, goVersion := range map[string]string{"v0.97.0": "1.21", "v0.98.0": "1.21", "v0.98.1-pre.1": "1.21", "v0.99.0": "1.99.0"} {
+		src, at := empty(t), gopls+"/@v/"+release
+		src.write("go.mod", "module "+gopls+"\n\ngo "+goVersion+"\n")
+		src.write("main.go", "package main\n\nfunc main() {}\n")
+		if release == "v0.98.0" {
+			src.write("internal/settings/unused.go", "package settings\n")
+		}
+		var data strings.Builder
+		require.NoError(t, zip.CreateFromDir(&data, gomodule.Version{Path: gopls, Version: release}, src.dir))
+		proxy.write(at+".zip", data.String())
+		proxy.write(at+".mod", src.read("go.mod"))
+		proxy.write(at+".info", `{"Version":"`+release+`"}`)
+		proxy.run("echo " + release + " >> " + gopls + "/@v/list")
+	}
 	f := empty(t)
-	f.run("graphvet gopls install -version 0.22.0 -o new/folder/")
-	require.Contains(t, f.run("new/folder/graphvet-gopls version"), "v0.22.0+graphvet")
-	editWith(t, f.path("new/folder/graphvet-gopls"))
+	f.run(`mkdir bin && ln -s "$(command -v go)" "$(command -v graphvet)" bin`)
+	f = f.with("PATH="+f.path("bin"), "GOBIN="+f.path("bin"), "GOMODCACHE="+f.path("cache"), "GOPROXY=file://"+proxy.dir, "GOSUMDB=off", "GOTOOLCHAIN=local")
+	defer f.run("go clean -modcache")
+
+	require.Regexp(t, `into gopls v0.98.0; name another release .*\n.*does not run the analyzer`, f.expect(1, "graphvet gopls install"))
+	require.Contains(t, f.expect(1, "graphvet gopls install -version latest"), "gopls v0.99.0 needs Go 1.99.0, but the go command is 1.")
+	require.Contains(t, f.expect(1, "graphvet gopls install -version 0.96.0"), "cannot download gopls v0.96.0; check the version")
+	f.run("go install " + gopls + "@v0.97.0")
+	require.Regexp(t, `into gopls v0.97.0; .*\n.*no package internal/settings`, f.expect(1, "graphvet gopls install"))
+	require.NoFileExists(t, f.path("bin/graphvet-gopls"))
 }
 
 func editWith(t *testing.T, gopls string) {
@@ -101,8 +142,7 @@ func TestInstallerLeavesNothingWhenItFails(t *testing.T) {
 		status       int
 		script, want string
 	}{
-		{1, "graphvet gopls install", "cannot download gopls v0.23.0; check the network"},
-		{1, "graphvet gopls install -version v0.16.1", `gopls "v0.16.1" is not supported: this graphvet can be built into v0.23.0`},
+		{1, "graphvet gopls install", "check the version, the network and GOPROXY"},
 		{1, "graphvet gopls install -o gopls", "is not a gopls that graphvet built"},
 		{1, `PATH="$(dirname "$(command -v graphvet)")" graphvet gopls install`, "needs the go command"},
 		{2, "graphvet gopls", "usage: graphvet gopls install"},
@@ -126,7 +166,7 @@ func TestInstallerLeavesNothingWhenInterrupted(t *testing.T) {
 	require.NoError(t, cmd.Start())
 	var log strings.Builder
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if log.WriteString(lines.Text()); strings.HasPrefix(lines.Text(), "[2/3]") {
+		if log.WriteString(lines.Text()); strings.HasPrefix(lines.Text(), "[2/4]") {
 			require.NoError(t, cmd.Process.Signal(os.Interrupt))
 		}
 	}
