@@ -9,6 +9,7 @@ on:
 
 permissions:
   contents: read
+  actions: read # for the upload, in a private repository
   security-events: write # for code scanning
 
 jobs:

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -102,6 +103,34 @@ func TestHook(t *testing.T) {
 
 	p.run("go mod edit -droptool " + module + "/cmd/graphvet && git rm -q graphvet-baseline.json")
 	require.Contains(t, p.expect(1, "git commit -qam 'with the graphvet in PATH'"), "[capture-probe]")
+}
+
+func TestHookRunsForEverySourceFile(t *testing.T) {
+	p := empty(t)
+	p.write(".git-bin/graphvet", "#!/bin/sh\necho checked in $PWD; exit 3\n")
+	p = p.with("PATH="+p.path(".git-bin")+":"+os.Getenv("PATH"), "XDG_CACHE_HOME="+t.TempDir(), "HOOK="+checkout(t).path("examples/ci/pre-commit"))
+	p.run(`git init -q && chmod +x .git-bin/graphvet && cp "$HOOK" .git/hooks/ && chmod +x .git/hooks/pre-commit`)
+	for _, name := range strings.Fields("a.go k.hip k.hh k.hxx K.CU k.c++ table.inc sub/CMakeLists.txt Makefile go.sum") {
+		p.write(name, "text")
+		require.Contains(t, p.expect(1, "git add "+name+" && git commit -qm source"), "checked in "+p.dir, name)
+		p.run("git commit -qm source --no-verify")
+	}
+	p.write("docs/README.md", "text")
+	require.Empty(t, p.run("git add docs && git commit -qm prose"))
+
+	p.run("echo staged > a.go && git add a.go && echo unstaged > k.hip")
+	first := p.expect(1, "git commit -qm copy")
+	require.Contains(t, first, "graphvet-staged-")
+	require.Equal(t, first, p.expect(1, "git commit -qm copy"), "the copy is in the same place")
+	require.Empty(t, p.run(`ls -d "$XDG_CACHE_HOME"/graphvet-staged-* 2>/dev/null || true`))
+}
+
+// Uploading SARIF from a private repository takes all three.
+func TestWorkflowPermissions(t *testing.T) {
+	workflow := checkout(t).read("examples/ci/graphvet.yml")
+	for _, permission := range []string{"contents: read", "actions: read", "security-events: write"} {
+		require.Regexp(t, `(?m)^permissions:\n(  .*\n)*  `+permission, workflow)
+	}
 }
 
 func TestWorkflow(t *testing.T) {
