@@ -76,7 +76,7 @@ func (b bench) measureShape(s shape, size int, root string) (sample, error) {
 	}
 	var samples []sample
 	for range b.runs {
-		got, err := measure(dir, b.tool, "./...")
+		got, err := measure(dir, []string{b.emptyCache(), "CGO_ENABLED=1"}, b.tool, "-possible", "./...")
 		if err != nil {
 			return sample{}, err
 		}

@@ -1,15 +1,17 @@
 // Bench measures graphvet.
 //
 //	go run ./internal/testkit/bench ratios [-runs N] [-tags LIST] FOLDER [PACKAGES]
+//	go run ./internal/testkit/bench reruns [-runs N] [-tags LIST] FOLDER [PACKAGES]
 //	go run ./internal/testkit/bench growth [-runs N] [-size N] [-keep FOLDER] [SHAPES]
 //
-// Ratios compares its CPU time on a module with that of stock go vet. Growth
-// compares its time and memory on generated code with those at ten times the
-// size. Both build graphvet from the checkout in which they are run, unless
-// -graphvet names a program.
+// Ratios compares its CPU time on a module with that of stock go vet, with no
+// results cached, and reruns does so with them. Growth compares its time and
+// memory on generated code with those at ten times the size. All build graphvet
+// from the checkout in which they are run, unless -graphvet names a program.
 package main
 
 import (
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -17,6 +19,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/graphvet/graphvet/internal/loader/cache"
 )
 
 func main() {
@@ -26,7 +30,7 @@ func main() {
 	}
 }
 
-// bench is what both measurements share.
+// bench is what the measurements share.
 type bench struct {
 	tool    string
 	runs    int
@@ -34,8 +38,13 @@ type bench struct {
 	out     io.Writer
 }
 
+// emptyCache returns a setting of the environment that gives graphvet a new cache.
+func (b bench) emptyCache() string {
+	return cache.Variable + "=" + filepath.Join(b.scratch, rand.Text())
+}
+
 func run(args []string, out io.Writer) error {
-	usage := errors.New("usage: bench ratios [flags] FOLDER [PACKAGES], or bench growth [flags] [SHAPES]")
+	usage := errors.New("usage: bench ratios|reruns [flags] FOLDER [PACKAGES], or bench growth [flags] [SHAPES]")
 	if len(args) == 0 {
 		return usage
 	}
@@ -45,13 +54,23 @@ func run(args []string, out io.Writer) error {
 	set.IntVar(&b.runs, "runs", 3, "report the median of this many runs")
 	var measure func() error
 	switch args[0] {
-	case "ratios":
+	case "ratios", "reruns":
 		tags := set.String("tags", "", "build `tags` for every command")
 		measure = func() error {
 			if set.NArg() == 0 {
 				return usage
 			}
-			return b.ratios(set.Arg(0), *tags, set.Args()[1:])
+			packages := set.Args()[1:]
+			if len(packages) == 0 {
+				packages = []string{"./..."}
+			}
+			if *tags != "" {
+				packages = append([]string{"-tags=" + *tags}, packages...)
+			}
+			if args[0] == "reruns" {
+				return b.reruns(set.Arg(0), packages)
+			}
+			return b.ratios(set.Arg(0), packages)
 		}
 	case "growth":
 		size := set.Int("size", 2000, "functions, or statements, in the smaller program")

@@ -16,9 +16,10 @@ type sample struct {
 	output    string
 }
 
-func measure(dir string, args ...string) (sample, error) {
+func measure(dir string, env []string, args ...string) (sample, error) {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), env...)
 	start := time.Now()
 	out, err := cmd.CombinedOutput()
 	if exit := new(exec.ExitError); err != nil && !errors.As(err, &exit) {
@@ -30,6 +31,9 @@ func measure(dir string, args ...string) (sample, error) {
 		memory: peakMemory(state), status: state.ExitCode(), output: string(out),
 	}, nil
 }
+
+// finished reports whether graphvet ran to the end. A run that stops early would look fast.
+func finished(s sample) bool { return slices.Contains([]int{0, 3, 4}, s.status) }
 
 // median returns the sample with the middle CPU time, with the highest memory of any.
 func median(samples []sample) sample {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	mathrand "math/rand/v2"
 	"regexp"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -22,7 +21,7 @@ type contender struct {
 func (b bench) contenders() []contender {
 	return []contender{
 		{"stock go vet", func() []string { return []string{"go", "vet", "-printf.funcs=X" + rand.Text()} }, true},
-		{"graphvet", func() []string { return []string{b.tool} }, false},
+		{"graphvet -possible", func() []string { return []string{b.tool, "-possible"} }, false},
 		{"graphvet under go vet", func() []string {
 			// Flags are part of the cache's key, and the order of the rules means nothing.
 			rules := ruleid.All()
@@ -36,27 +35,20 @@ func (b bench) contenders() []contender {
 var vetFailure = regexp.MustCompile(`(?m)^(# |go: |package |pattern |vet: |graphvet: ).*`)
 
 // ratios runs the contenders in turn, so that a busy machine slows them alike.
-func (b bench) ratios(dir, tags string, patterns []string) error {
-	if len(patterns) == 0 {
-		patterns = []string{"./..."}
-	}
-	if tags != "" {
-		patterns = slices.Concat([]string{"-tags=" + tags}, patterns)
-	}
+func (b bench) ratios(dir string, patterns []string) error {
 	// This downloads the modules and warms the build cache.
-	if _, err := measure(dir, append([]string{"go", "vet"}, patterns...)...); err != nil {
+	if _, err := measure(dir, nil, append([]string{"go", "vet"}, patterns...)...); err != nil {
 		return err
 	}
 	contenders := b.contenders()
 	samples := make([][]sample, len(contenders))
 	for range b.runs {
 		for i, c := range contenders {
-			s, err := measure(dir, append(c.command(), patterns...)...)
+			s, err := measure(dir, []string{b.emptyCache()}, append(c.command(), patterns...)...)
 			if err != nil {
 				return err
 			}
-			// A run that stops early would look fast.
-			if c.vet && s.status != 0 && vetFailure.MatchString(s.output) || !c.vet && !slices.Contains([]int{0, 3, 4}, s.status) {
+			if c.vet && s.status != 0 && vetFailure.MatchString(s.output) || !c.vet && !finished(s) {
 				return fmt.Errorf("%s did not analyse everything, so there is nothing to compare:\n%s", c.name, tail(s.output))
 			}
 			samples[i] = append(samples[i], s)

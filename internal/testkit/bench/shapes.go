@@ -15,7 +15,7 @@ type shape struct {
 // program maps a file's name to its text.
 type program map[string]*strings.Builder
 
-// printf adds to a Go file, which it starts if need be.
+// printf adds to a file, which it starts if need be.
 func (p program) printf(file, format string, args ...any) {
 	if p[file] == nil {
 		p[file] = new(strings.Builder)
@@ -117,6 +117,24 @@ var shapes = []shape{
 			p.printf(app, "\tv%d := v%d * 3\n\tif v%[1]d%%7 == 1 {\n\t\ts.Work()\n\t}\n", i+1, i)
 		}
 		p.printf(app, "\ts.Sync()\n}\n")
+	}},
+	{"switch", func(p program, n int) {
+		p.printf(app, "func start(s *gpu.Stream) {\n\tswitch s.Load {\n")
+		for i := range n {
+			p.printf(app, "\tcase %d:\n\t\ts.Work()\n", i)
+		}
+		p.printf(app, "\t}\n\ts.Sync()\n}\n")
+	}},
+	// A .cu file of 1000 n bytes: an array, as an embedded binary is, and then its one function.
+	{"byte-array", func(p program, n int) {
+		p.printf(app, "func start(s *gpu.Stream) { gpu.Far() }\n")
+		p.printf("gpu/far.go", "package gpu\n\n// void far_end(void);\nimport \"C\"\n\nfunc Far() { C.far_end() }\n")
+		const file, perLine = "gpu/table.cu", len("0x00,")*20 + 1
+		p.printf(file, "const unsigned char image[] = {\n")
+		for i := range 1000 * n / perLine {
+			p.printf(file, "%s\n", strings.Repeat(fmt.Sprintf("0x%02x,", i%256), 20))
+		}
+		p.printf(file, "};\n\nextern \"C\" void far_end(void) { cudaDeviceSynchronize(); }\n")
 	}},
 	// Many captures, each with a goroutine and a lock of its own.
 	{"captures", func(p program, n int) {
