@@ -56,7 +56,7 @@ func (r *run) remember(report *Report) {
 
 func (l *Loader) jobKey(j job, apis map[string]*api) string {
 	files := slices.Concat(j.files, j.testFiles)
-	return cache.Sum("job", j.path, fmt.Sprintf("%q %q %q %#v %t", j.files, j.testFiles, j.settled, j.deps, j.trace),
+	return cache.Sum("job", j.path, fmt.Sprintf("%q %q %q %q %#v %t", j.files, j.testFiles, j.settled, j.only, j.deps, j.trace),
 		packageKey(j.pkg, j.view.platform), sumEach(files, l.cache.Files.Digest), importsKey(apis))
 }
 

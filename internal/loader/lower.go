@@ -29,6 +29,7 @@ type job struct {
 	deps             []checker.Packed
 	trace            bool     // record which declarations use which, outside the tests
 	settled          []string // files whose test functions need not be checked again
+	only             []string // if set, the job only looks for errors, and only in these files
 }
 
 // name returns what the job's files have in their package clause.
@@ -83,11 +84,18 @@ func (l *Loader) lower(j job) *lowered {
 	if len(out.files) == 0 {
 		return out
 	}
-	key := func() string {
-		out.key = l.jobKey(j, apis)
-		return out.key
+	out.outcome, out.key = l.do(j, apis)
+	l.latest.Store(j.path, out)
+	return out
+}
+
+// do runs a job, unless the cache has its outcome. It also returns the key there, if there is a cache.
+func (l *Loader) do(j job, apis map[string]*api) (out outcome, key string) {
+	makeKey := func() string {
+		key = l.jobKey(j, apis)
+		return key
 	}
-	out.outcome = cache.Do(l.cache, l.files, key, func(native disk.FS) (o outcome, keep bool) {
+	out = cache.Do(l.cache, l.files, makeKey, func(native disk.FS) (o outcome, keep bool) {
 		loadTypes(apis)
 		defer l.work()()
 		l.progress(j.path)
@@ -98,8 +106,7 @@ func (l *Loader) lower(j job) *lowered {
 		}
 		return o, o.lasts()
 	})
-	l.latest.Store(j.path, out)
-	return out
+	return out, key
 }
 
 // loadTypes must come before a turn to compute, as it takes turns itself.
@@ -145,6 +152,9 @@ func (l *Loader) run(j job, apis map[string]*api, native disk.FS, out *outcome) 
 			errs.add(token.Position{Filename: name, Line: 1}, "this file was not read", disk.Cause(err).Error())
 			src = []byte("package " + j.name())
 		}
+		if j.only != nil && !slices.Contains(j.only, name) {
+			src = gotext.Skeleton(src, "")
+		}
 		// Tests are half of a typical package. A directive could seem unused without its function.
 		if isTest(name) && slices.Contains(j.settled, name) && !bytes.Contains(src, []byte("graphvet:")) {
 			src = gotext.WithoutTests(src)
@@ -164,6 +174,9 @@ func (l *Loader) run(j job, apis map[string]*api, native disk.FS, out *outcome) 
 	}
 	pkg, _ := config(j.pkg, apis, j.view.sizes, errs.typeError).Check(j.path, l.fset, files, info)
 	out.Problems = errs.finish(pkg, info)
+	if j.only != nil {
+		return nil
+	}
 	out.Relies = reliances(l.fset, pkg, info, j.view)
 
 	var deps []*checker.Unit

@@ -188,7 +188,8 @@ func decodeAll[T any](data []byte) ([]*T, error) {
 func (l *Lister) goCommand(ctx context.Context, environ []string, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir = l.dir
-	cmd.Env = append(cmd.Environ(), environ...)
+	// go list keeps most of what it allocates, so collecting often is a quarter of its time for nothing.
+	cmd.Env = slices.Concat([]string{"GOGC=400"}, cmd.Environ(), environ)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
