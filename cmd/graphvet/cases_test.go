@@ -30,8 +30,8 @@ func TestCases(t *testing.T) {
 	require.NotEmpty(t, names)
 	for _, name := range names {
 		name = strings.TrimSuffix(filepath.Base(name), ".txtar")
-		for label, keep := range map[string]twin{"faulty": faulty, "fixed": fixed} {
-			t.Run(name+"/"+label, func(t *testing.T) {
+		for _, keep := range twins() {
+			t.Run(name+"/"+map[twin]string{faulty: "faulty", fixed: "fixed"}[keep], func(t *testing.T) {
 				t.Parallel()
 				runCase(t, "cases/"+name, keep)
 			})
@@ -68,6 +68,10 @@ func runCase(t *testing.T, name string, keep twin) {
 	for line := range strings.Lines(r.stderr) {
 		assert.True(t, slices.ContainsFunc(head["stderr"], func(text string) bool { return strings.Contains(line, text) }), "unexpected: %s", line)
 	}
+	if testing.Short() {
+		return
+	}
+	assert.Equal(t, r, m.graphvet(args...), "a rerun, from the cache")
 	if head["vet"] != nil {
 		r := m.vet(args...)
 		assert.ElementsMatch(t, m.want, m.findings(r.stderr), r)

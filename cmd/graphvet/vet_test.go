@@ -13,6 +13,9 @@ import (
 // The key of vet's cache does not tell a silent run on a dependency from a run
 // for findings, so the first could stand in for the second.
 func TestVetCacheHidesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs go vet twenty times")
+	}
 	const user = "package user\n\nimport _ \"example.com/m/app\"\n"
 	for name, files := range map[string]map[string]string{
 		"no tests":        {},

@@ -39,6 +39,9 @@ Exit status:
   2  bad usage
   3  findings (possible ones only with -possible, and never with -json)
   4  no findings, but some code that may use CUDA was not analysed
+
+Results are kept between runs, in the user's cache folder. GRAPHVET_CACHE names
+another folder, or is "off".
 `
 
 const inventoryHelp = `Usage: graphvet inventory [flags] packages

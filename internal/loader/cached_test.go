@@ -24,7 +24,7 @@ import (
 
 var (
 	seed  = flag.Uint64("seed", 1, "of the random edits")
-	edits = flag.Int("edits", 150, "how many random edits to make; a tenth of that under -short")
+	edits = flag.Int("edits", 150, "how many random edits to make; a twentieth of that under -short")
 )
 
 var choice = regexp.MustCompile(`(?s)«(.*?)¦(.*?)»`)
@@ -145,7 +145,7 @@ func TestEachEditIsNoticed(t *testing.T) {
 func TestRandomEditsGiveWhatAnUncachedRunGives(t *testing.T) {
 	w, random, count := newWorkspace(t), rand.New(rand.NewPCG(*seed, 0)), *edits
 	if testing.Short() {
-		count /= 10
+		count /= 20
 	}
 	for range count {
 		var names []string

@@ -60,6 +60,7 @@ func TestEveryFrontEndGivesTheSameFindings(t *testing.T) {
 		require.ElementsMatch(t, want, p.findings(p.expect(3, "graphvet ./...")))
 	})
 	t.Run("vet", func(t *testing.T) {
+		heavy(t)
 		p, _, want := project(t)
 		require.ElementsMatch(t, want, p.findings(p.expect(1, vet+" ./...")))
 	})
@@ -116,9 +117,9 @@ func TestFixes(t *testing.T) {
 		{"golangci-lint", lint + " --fix ./...", "", []string{"engine/fixable.go"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			heavy(t)
 			p, _, want := project(t)
 			if c.name == "golangci-lint" {
-				heavy(t)
 				needLinter(t)
 				configureLinter(p, "{}")
 			}
