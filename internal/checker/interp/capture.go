@@ -104,7 +104,7 @@ func (r *run) newCapture(st *state, e *Event, key, mode *Value) *Capture {
 	key = r.intern(valueKey{kind: name, a: key, b: e.Stream, n: int64(number)}, 0)
 	c := r.captures[key]
 	if c == nil {
-		c = &Capture{Begin: e, Mode: number, Pinned: true, Followed: map[*link.Func]bool{}, read: map[*Value]bool{}}
+		c = &Capture{Begin: e, Mode: number, Pinned: true, Followed: map[*link.Func]bool{}, read: map[*Value]bool{}, fresh: r.isFresh(e)}
 		if e.Stream != nil {
 			e.Stream.stream = true
 		}

@@ -23,10 +23,54 @@ func (r *run) follows(st *state, n *ir.Node, fn *link.Func, args []*Value) bool 
 		return false
 	case cost <= limits.TinyCost, len(st.open) > 0 && effects.Has(effect.Ends) && !effects.Has(effect.Begins):
 		return true
-	case r.prog.IsNarrow(fn) && (len(st.open) > 0 || r.isNearCapture() || r.hangsOn(st, effects, args)):
+	case effects&(effect.Begins|effect.Ends) == effect.Begins:
+		return r.runs[fn] < limits.NarrowRuns // a wrapper
+	case r.isSpent(st):
+		return false
+	case r.prog.IsNarrow(fn) && (len(st.open) > 0 || r.isNearCapture()):
 		return r.runs[fn] < limits.NarrowRuns
 	}
-	return r.runs[fn] < limits.BroadRuns && r.hangsOn(st, effects, args) && r.claims(st, n)
+	return r.runs[fn] < r.ration(st) && r.hangsOn(st, effects, args) && !r.isCheckedElsewhere(st, fn) && r.claims(st, n)
+}
+
+// isSpent reports whether the goroutine has had its share of a run over a large program. That
+// never holds inside a capture which few roots have come to, since that is where the faults are.
+func (r *run) isSpent(st *state) bool {
+	if r.steps-r.firstStep < limits.FarSteps || r.prog.IsNarrow(r.root) {
+		return false
+	}
+	if len(st.open) == 0 {
+		return !r.beginsCapture(r.frame.Func)
+	}
+	return !st.open[0].fresh
+}
+
+// isCheckedElsewhere reports whether fn holds whole captures, and is another package's to check, since nothing here runs beside it.
+func (r *run) isCheckedElsewhere(st *state, fn *link.Func) bool {
+	const whole = effect.Begins | effect.Ends
+	return fn.Unit != r.root.Unit && len(st.open) == 0 && !r.contested && r.prog.Effects(fn)&whole == whole && !r.prog.IsNarrow(fn)
+}
+
+// isFresh reports whether a begin is one of the first from its place, which is the innermost function that is no wrapper.
+func (r *run) isFresh(begin *Event) bool {
+	site := begin.Site
+	for site.Frame.Depth > 1 && !r.prog.Effects(site.Frame.Func).Has(effect.Ends) {
+		site = site.Frame.Caller
+	}
+	key := [2]*ir.Node{site.Node, site.Frame.Caller.Node}
+	roots := r.beginners[key]
+	if !slices.Contains(roots, r.root) && len(roots) < limits.RootsPerCapture {
+		r.beginners[key] = append(roots, r.root)
+	}
+	return slices.Contains(r.beginners[key], r.root)
+}
+
+// ration is how often a function that is not a nearby helper may be run.
+func (r *run) ration(st *state) int {
+	if len(st.open) > 0 || r.contested || r.frame.Depth <= 1 {
+		return limits.BroadRuns
+	}
+	return limits.FarRuns
 }
 
 // isNearCapture reports whether the running function is a helper, or begins a capture itself.
@@ -42,8 +86,8 @@ func (r *run) wants(st *state, fn *link.Func, args []*Value) bool {
 	case effects.Has(effect.CUDA | effect.Lends),
 		effects.Has(effect.Pins) && r.prog.Effects(r.root).Has(effect.Begins|effect.SetsContext),
 		effects.Has(effect.Panics|effect.Native) && capturing,
-		effects.Has(effect.Native) && r.concurrent && r.prog.Effects(r.root).Has(effect.Begins),
-		effects.Has(effect.Locks|effect.Signals|effect.Spawns) && r.concurrent:
+		effects.Has(effect.Native) && r.contested && r.prog.Effects(r.root).Has(effect.Begins),
+		effects.Has(effect.Locks|effect.Signals|effect.Spawns) && r.contested:
 		return true
 	}
 	return effects.Has(effect.Dynamic) && (capturing && r.reach.Effects(fn).Has(effect.CUDA) || r.givenWork(st, args))
@@ -53,10 +97,10 @@ func (r *run) wants(st *state, fn *link.Func, args []*Value) bool {
 // effects. What could only be a possible finding is left to package reach.
 func (r *run) hangsOn(st *state, effects effect.Set, args []*Value) bool {
 	shapes, root := effect.Begins|effect.Ends|effect.Lends, r.prog.Effects(r.root)
-	if root.Has(effect.Contested) {
+	if root.Has(effect.Contested) && r.frame.Depth <= limits.Depth/2 {
 		shapes |= effect.Overlaps
 	}
-	if root.Has(effect.Begins) {
+	if root.Has(effect.Begins) && r.isNearCapture() {
 		shapes |= effect.Creates | effect.Pins
 	}
 	switch {
@@ -64,29 +108,41 @@ func (r *run) hangsOn(st *state, effects effect.Set, args []*Value) bool {
 		return true
 	case len(st.open) > 0:
 		return r.guardOf(st.conditions, st.open[0].Begin, nil).Verdict == Unguarded
-	case r.concurrent:
-		return effects.Has(effect.Graphs|effect.Destroys) || root.Has(effect.Begins) && effects.Has(effect.CUDA|effect.Native)
-	case st.history != nil:
+	case r.contested:
+		return effects.Has(effect.Graphs|effect.Destroys) || r.hasSeenCapture() && effects.Has(effect.CUDA|effect.Native)
+	case st.history != nil && r.isNearCapture():
 		return effects.Has(effect.Graphs | effect.Destroys)
 	}
 	return effects.Has(effect.Destroys) && slices.ContainsFunc(args, func(v *Value) bool { return unwrap(v).kind == handle })
 }
 
+// hasSeenCapture reports whether there is a capture that the running goroutine's calls could meet.
+func (r *run) hasSeenCapture() bool {
+	return r.previous.captured || slices.ContainsFunc(r.trace.Captures, func(c *Capture) bool { return c.Begin.Thread != r.thread })
+}
+
 // callContext is a call, and what a verdict on it is most likely to turn on.
 type callContext struct {
-	call               *ir.Node
-	pinned, concurrent bool
-	mode               int
+	call              *ir.Node
+	pinned, contested bool
+	mode              int
+	from              *ir.Unit
 }
 
 // claims reports whether the root is one of the first to make the call in its context.
 func (r *run) claims(st *state, n *ir.Node) bool {
-	key := callContext{n, st.pins > 0, r.concurrent, noCapture}
+	if len(st.open) > 0 && st.open[0].fresh {
+		return true
+	}
+	key := callContext{call: n, pinned: st.pins > 0, contested: r.contested, mode: noCapture}
 	if len(st.open) > 0 {
 		key.mode = st.open[0].Mode
 	}
+	if r.frame.Func.Unit == r.root.Unit {
+		key.from = r.root.Unit // other packages' roots do not use up a package's share of its own calls
+	}
 	roots := r.followers[key]
-	if !slices.Contains(roots, r.root) && len(roots) < limits.RootsPerCall {
+	if !slices.Contains(roots, r.root) && len(roots) < limits.RootsPerCall && (key.from != nil || len(roots) == 0) {
 		roots = append(roots, r.root)
 		r.followers[key] = roots
 	}
@@ -174,7 +230,7 @@ func (r *run) noteUnfollowed(st *state, n *ir.Node, callees []*link.Func, args [
 
 // mayMeetCapture reports whether a call that is made now may be made during a capture.
 func (r *run) mayMeetCapture(st *state) bool {
-	return len(st.open) > 0 || r.concurrent && r.thread.Kind != Finalizer && r.prog.Effects(r.root).Has(effect.Begins)
+	return len(st.open) > 0 || r.contested && r.thread.Kind != Finalizer && r.prog.Effects(r.root).Has(effect.Begins)
 }
 
 // givenWork reports whether an argument is a function that makes CUDA calls, or holds one.

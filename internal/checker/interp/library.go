@@ -102,7 +102,7 @@ func (r *run) library(st *state, n *ir.Node, m models.Model, args []*Value) ([]*
 	case models.Subtest:
 		return r.subtest(st, n, arg(2))
 	case models.Parallel:
-		r.parallel[r.thread.key] = true
+		r.parallel[r.thread.key], r.contested = true, true
 		r.wait(st, &acquisition{token: r.name(testReturned, cmp.Or(r.thread.Parent, r.thread).key, nil)})
 	case models.CallHandler:
 		return r.invoke(st, n, arg(0), args[1:]), true
@@ -179,7 +179,7 @@ func (r *run) subtest(st *state, n *ir.Node, body *Value) ([]*state, bool) {
 		return nil, false
 	}
 	done := r.key(n, "subtest")
-	if t := r.spawn(st, n, launch{kind: Goroutine, callee: body, done: done}); t == nil || !r.parallel[t.key] {
+	if t := r.spawn(st, n, launch{kind: Goroutine, callee: body, done: done, awaited: true}); t == nil || !r.parallel[t.key] {
 		r.acquire(st, done)
 	} else {
 		// What the test does from here on comes before the subtest, since no call of it has this in its past.
@@ -199,7 +199,9 @@ func (r *run) finalize(st *state, n *ir.Node, op models.Op, args []*Value) {
 		l.args = args[2:]
 	}
 	concurrent, released, epoch, history, flags := r.concurrent, st.released, st.epoch, st.history, r.flags
+	contested := r.contested
 	r.flags = map[*Value]*flag{}
 	r.spawn(st, n, l)
+	r.contested = contested
 	r.concurrent, st.released, st.epoch, st.history, r.flags = concurrent, released, epoch, history, flags
 }

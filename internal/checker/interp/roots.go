@@ -15,7 +15,6 @@ import (
 // Callers go first, and a function that has been run from a caller is not run
 // again as a whole program: its caller's pin, lock and arguments count.
 func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
-	clear(in.followers)
 	ran, referenced := map[*link.Func]bool{}, map[*link.Func]bool{}
 	order := in.callersFirst(u)
 	// In a program whose main pins itself, nothing else can call an exported function.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
@@ -24,13 +25,15 @@ type Interpreter struct {
 	reach       *reach.Graph
 	loopMatters map[*ir.Node]bool
 	standIns    map[*ir.Node]*ir.Node        // see standIn
-	followers   map[callContext][]*link.Func // the roots of the current unit that have followed a call
+	beginners   map[[2]*ir.Node][]*link.Func // the roots that have come to a begin, by way of a call
+	followers   map[callContext][]*link.Func // the roots that have followed a call
 }
 
 // New returns an interpreter for the program.
 func New(prog *link.Program, graph *reach.Graph) *Interpreter {
 	return &Interpreter{
 		prog: prog, reach: graph, loopMatters: map[*ir.Node]bool{}, standIns: map[*ir.Node]*ir.Node{}, followers: map[callContext][]*link.Func{},
+		beginners: map[[2]*ir.Node][]*link.Func{},
 	}
 }
 
@@ -52,6 +55,7 @@ type run struct {
 	last        *Event // the latest of them
 	statusKept  bool   // the latest begin's status was not thrown away
 	concurrent  bool   // a goroutine has been started
+	contested   bool   // and it may make CUDA calls
 	nesting     int
 	dispatching int
 
@@ -83,6 +87,7 @@ type goroutine struct {
 	active     map[*link.Func]int
 	cursor     *cursor
 	repeated   int
+	firstStep  int
 	unwinding  *unwinding
 	forwarding *forwarding
 	executor   *Value // the channel whose job is being run
@@ -99,6 +104,7 @@ type fixpoint struct {
 	closes    map[*Value]bool
 	workers   map[*Value][]worker // of each channel
 	executors map[*Value]bool     // the channels whose jobs are run where they are sent
+	captured  bool
 }
 
 func (l fixpoint) size() (n int) {
@@ -130,22 +136,27 @@ func (in *Interpreter) interpret(root *link.Func) *Trace {
 			return r.trace
 		}
 		previous = r.fixpoint
+		previous.captured = len(r.trace.Captures) > 0
 	}
 }
 
 // worthAnotherPass reports whether goroutines make, or may yet make, calls that a rule compares.
 func (r *run) worthAnotherPass() bool {
-	if !r.concurrent {
+	if !r.contested {
 		return false
 	}
 	for _, messages := range r.sent {
-		if slices.ContainsFunc(messages, func(m *message) bool { return !m.value.isScalar() }) && r.previous.sent == nil {
+		if slices.ContainsFunc(messages, func(m *message) bool { return !m.value.isScalar() }) && r.previous.sent == nil && (r.steps < limits.FarSteps/4 || r.prog.IsNarrow(r.root)) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(r.trace.Events, func(e *Event) bool {
-		return e.Capture != nil || e.Thread.Parent != nil && e.Thread.Kind != Finalizer
-	})
+	contested, started := false, false
+	for _, e := range r.trace.Events {
+		contested = contested || effect.Of(e.Call).Has(effect.Contested|effect.SetsContext)
+		started = started || e.Thread.Parent != nil && e.Thread.Kind != Finalizer
+	}
+	started = started || slices.ContainsFunc(r.trace.Unfollowed, func(u Unfollowed) bool { return u.Thread.Parent != nil })
+	return r.prog.IsNarrow(r.root) && (started || len(r.trace.Captures) > 0) || started && contested
 }
 
 func (in *Interpreter) newRun(root *link.Func, values *table, previous fixpoint) *run {

@@ -14,13 +14,14 @@ import (
 
 // launch describes a goroutine that is about to start.
 type launch struct {
-	kind   ThreadKind
-	callee *Value
-	args   []*Value
-	copy   int64  // tells apart goroutines that one statement starts
-	waits  *Value // a token that it acquires first
-	holds  *Value // a lock that it holds throughout
-	done   *Value // a token that it releases last
+	kind    ThreadKind
+	callee  *Value
+	args    []*Value
+	copy    int64  // tells apart goroutines that one statement starts
+	waits   *Value // a token that it acquires first
+	holds   *Value // a lock that it holds throughout
+	done    *Value // a token that it releases last
+	awaited bool   // it runs alone, unless it says otherwise
 }
 
 func (r *run) now(st *state) Moment {
@@ -51,6 +52,7 @@ func (r *run) spawn(st *state, n *ir.Node, l launch) *Thread {
 		origin := r.now(st)
 		t = &Thread{Kind: l.kind, Parent: r.thread, Start: r.site(n), key: key, origin: &origin}
 		r.threads[key], r.concurrent = t, true
+		r.contested = r.contested || !l.awaited && r.mayContest(callee, effects, l.args, st)
 		r.runThread(st, n, t, l)
 	}
 	st.released, st.epoch = st.released.put(key.id, true), key
@@ -60,13 +62,20 @@ func (r *run) spawn(st *state, n *ir.Node, l launch) *Thread {
 	return t
 }
 
+// mayContest reports whether a goroutine may make CUDA calls. In a small program that is not worth working out.
+func (r *run) mayContest(callee *Value, effects effect.Set, args []*Value, st *state) bool {
+	fn := r.prog.Func(callee.s)
+	return r.prog.IsNarrow(r.root) || effects.Has(effect.CUDA|effect.Lends) || r.givenWork(st, append(slices.Clip(args), callee)) ||
+		fn != nil && r.frame.Depth <= limits.Depth && r.reach.Effects(fn).Has(effect.CUDA)
+}
+
 func (r *run) runThread(parent *state, n *ir.Node, t *Thread, l launch) {
 	st := &state{
 		locals: parent.locals, heap: parent.heap, facts: parent.facts, marks: parent.marks, task: parent.task, owned: parent.owned,
 		seen: parent.seen.put(r.thread.key.id, r.thread.writes), epoch: r.name("started", t.key, nil),
 	}
 	fr, outer, scope := r.frame, r.goroutine, r.frame.scope
-	r.goroutine, fr.scope = goroutine{thread: t, active: map[*link.Func]int{}, repeated: outer.repeated}, t.key
+	r.goroutine, fr.scope = goroutine{thread: t, active: map[*link.Func]int{}, repeated: outer.repeated, firstStep: r.steps}, t.key
 	defer func() { r.goroutine, fr.scope, fr.statement = outer, scope, n }()
 	if r.nesting++; r.nesting > limits.ThreadNesting {
 		r.nesting--

@@ -201,7 +201,8 @@ type Capture struct {
 	Reads       []*Value            // the fields and globals that were read while it was open
 	Followed    map[*link.Func]bool // the functions that were run while it was open
 
-	read map[*Value]bool
+	read  map[*Value]bool
+	fresh bool // see isFresh
 }
 
 // ID tells v from the other values of its trace.

@@ -20,6 +20,14 @@ const (
 	// the time linear where each function calls the next twice.
 	NarrowRuns = 32
 	BroadRuns  = 6
+	// FarRuns is that for the levels between a program's top and its captures. A
+	// second run shows what the first has left behind, and a third would show the same.
+	FarRuns = 2
+	// FarSteps is how many steps a goroutine may take, in a run over a large program, before
+	// only what lies in a capture is still followed. It reaches from a server's handler to its model.
+	FarSteps = 15_000
+	// RootsPerCapture is how many roots follow all that lies in one capture, however far they have come.
+	RootsPerCapture = 2
 	// RootsPerCall is how many roots of a package follow one call of a broad
 	// function in like circumstances. Hundreds of tests may all lead to one capture.
 	RootsPerCall = 3
