@@ -2,10 +2,10 @@ package lockedgraph
 
 import "sync"
 
-// topology sums up a graph's nodes and the edges between them.
+// topology sums up a graph's nodes, the edges between them, and its kernels' clusters.
 //
-// It leaves out the nodes' types, since asking for those costs more than all the
-// rest of a hit. No launch relies on it: the driver refuses a graph that does not fit.
+// It leaves out the nodes' types. No launch relies on it: an update refuses a graph
+// that does not fit.
 type topology struct {
 	nodes, edges int
 	hash         uint64
@@ -29,7 +29,11 @@ func (g *Graph) topology() (topology, error) {
 	}
 	r := topologyReaders.Get().(*topologyReader)
 	defer topologyReaders.Put(r)
+	var clustered clusters
 	if err := g.use(func(raw uintptr) (err error) {
+		if clustered, err = g.readClusters(raw); err != nil {
+			return err
+		}
 		if r.nodes, err = g.dev.drv.GraphGetNodes(raw, r.nodes); err == nil {
 			r.from, r.to, err = g.dev.drv.GraphGetEdges(raw, r.from, r.to)
 		}
@@ -38,7 +42,7 @@ func (g *Graph) topology() (topology, error) {
 		return topology{}, err
 	}
 	clear(r.positions)
-	t := topology{nodes: len(r.nodes)}
+	t := topology{nodes: len(r.nodes), hash: clustered.hash()}
 	var from, to int
 	for i := range r.from {
 		from, to = r.position(r.from[i], from), r.position(r.to[i], to)

@@ -78,7 +78,7 @@ type Capture struct {
 
 	// These spare the driver questions about the graph.
 	kernels int  // how many Stream.Launch has recorded
-	mixed   bool // something else may have been recorded, or a stream forked
+	mixed   bool // it may have more than a chain of such kernels, or one with clusters
 
 	result uintptr // the graph, once the capture has ended
 }
@@ -95,7 +95,7 @@ type Capture struct {
 func (s *Stream) WithCapture(ctx context.Context, body func(*Capture) error, opts ...CaptureOption) (exec *Exec, err error) {
 	err = s.capture(ctx, body, opts, func(c *Capture, graph *runtimeguard.Graph) (err error) {
 		d := s.dev
-		g := &Graph{object: object{dev: d}, guarded: graph, held: c.held, unscanned: true, kernels: c.kernels}
+		g := &Graph{object: object{dev: d}, guarded: graph, held: c.held, unscanned: true, kernels: c.kernels, clustersKnown: !c.mixed}
 		exec, err = g.instantiate(0, false)
 		g.closeMemory()
 		if err = errors.Join(err, graph.Destroy(d.drv.GraphDestroy)); err != nil {
@@ -117,6 +117,7 @@ func (s *Stream) CaptureGraph(ctx context.Context, body func(*Capture) error, op
 		}
 		if graph.unscanned, graph.kernels = true, c.kernels; !c.mixed {
 			graph.chain.Store(int64(c.kernels))
+			graph.clustersKnown = true
 		}
 		return nil
 	})

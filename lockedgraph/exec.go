@@ -15,8 +15,9 @@ import (
 // an executable for each stream.
 type Exec struct {
 	object
-	guarded *runtimeguard.Exec
-	source  *Graph // that it was instantiated from, unless it is a cache's
+	guarded  *runtimeguard.Exec
+	source   *Graph   // that it was instantiated from, unless it is a cache's
+	clusters clusters // which no update can change
 
 	memory atomic.Pointer[graphMemory] // what its nodes allocate, or nil; changed under the lock
 	cached bool
@@ -113,7 +114,8 @@ func (x *Exec) Upload(s *Stream) error {
 
 // Update gives the executable the parameters of a graph of the same shape, for
 // later launches. If the graph does not fit, the error matches
-// driver.ErrGraphExecUpdateFailure, and the executable is as it was.
+// driver.ErrGraphExecUpdateFailure, and the executable is as it was. A graph whose
+// kernels have other cluster dimensions does not fit.
 //
 // If goroutines share the executable, use [Exec.UpdateAndLaunch]. Should another's
 // update come before the caller's launch, that fails with [runtimeguard.ErrUpdateLost].
@@ -145,6 +147,9 @@ func (x *Exec) UpdateAndLaunch(g *Graph, s *Stream) error {
 }
 
 func (x *Exec) update(exec, graph uintptr, g *Graph) error {
+	if err := x.checkClusters(g, graph); err != nil {
+		return err
+	}
 	// A graph fits only if its nodes are of the same types. So the usual update, of
 	// an executable that allocates nothing, need not look at them.
 	if x.memory.Load() != nil {

@@ -21,6 +21,9 @@ type Graph struct {
 	unscanned bool     // it may have nodes that allocate, which memory does not count yet
 	kernels   int      // how many of its nodes are known to be kernels
 
+	clusters      clusters // under the lock too
+	clustersKnown bool
+
 	memory atomic.Pointer[graphMemory] // nil until it is known to allocate
 	chain  atomic.Int64                // its length, while it is known to be one chain of nodes; else 0
 }
@@ -83,6 +86,8 @@ func (g *Graph) change(fn func(raw uintptr) error) error {
 	return g.use(func(raw uintptr) error {
 		g.chain.Store(0)
 		g.memory.Load().outdate()
+		g.clustersKnown = false
+		defer func() { g.clustersKnown = false }() // fn may have them read, and then go on
 		return fn(raw)
 	})
 }
@@ -178,6 +183,9 @@ func (g *Graph) instantiate(flags driver.InstantiateFlags, cached bool) (*Exec, 
 	var err error
 	x.guarded, err = g.guarded.Instantiate(context.Background(), func(raw uintptr) (exec uintptr, err error) {
 		if err := g.scan(raw); err != nil {
+			return 0, err
+		}
+		if x.clusters, err = g.readClusters(raw); err != nil {
 			return 0, err
 		}
 		if x.key.raw, err = d.drv.GraphInstantiateWithFlags(raw, flags); err != nil {

@@ -1,6 +1,7 @@
 package lockedgraph_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -162,6 +163,75 @@ func TestAnUpdateNeverKeepsOldDimensions(t *testing.T) {
 			r.holdsOnce(r.sum, k.SharedMem)()
 		}
 	})
+}
+
+func TestAnUpdateFollowsClustersThatAKernelFixes(t *testing.T) {
+	r := withCache(newRig(t, gputest.GPU(t)), lockedgraph.CacheConfig{})
+	r.load("cluster")
+	kernels := map[uint32]lockedgraph.Kernel{}
+	for blocks, directive := range map[uint32]string{1: "", 2: ".reqnctapercluster 2, 1, 1\n", 4: ".reqnctapercluster 4, 1, 1\n"} {
+		module, err := r.dev.LoadModule(r.ctx, bytes.Replace(gputest.ClusterPTX, []byte("{"), []byte(directive+"{"), 1))
+		r.ok(err)
+		k := r.kernel("cluster", lockedgraph.Ptr(r.sum), lockedgraph.Value(10))
+		k.Func, err = module.Function(r.ctx, "cluster")
+		r.ok(err)
+		k.Grid.X = 8
+		kernels[blocks] = k
+	}
+	g := r.graph(kernels[1])
+	nodes, err := g.Nodes()
+	r.ok(err)
+	x, err := g.Instantiate()
+	r.ok(err)
+	for _, blocks := range []uint32{1, 2, 4, 1, 4, 2} {
+		t.Log(blocks, "blocks, hit:", r.run(r.s, kernels[blocks]))
+		r.holdsOnce(r.sum, 10*blocks)()
+		if err := x.SetAndLaunch(r.s, lockedgraph.NodeKernel{Node: nodes[0], Kernel: kernels[blocks]}); err == nil {
+			r.holdsOnce(r.sum, 10*blocks)()
+		} else {
+			t.Log(err)
+		}
+	}
+}
+
+func TestAnUpdateToOtherClustersIsRefused(t *testing.T) {
+	for name, wrap := range map[string]func(r *rig, k lockedgraph.Kernel) *lockedgraph.Graph{
+		"captured": func(r *rig, k lockedgraph.Kernel) *lockedgraph.Graph { return r.graph(k) },
+		"cloned": func(r *rig, k lockedgraph.Kernel) *lockedgraph.Graph {
+			g, err := r.graph(k).Clone()
+			r.ok(err)
+			return g
+		},
+		"added later": func(r *rig, k lockedgraph.Kernel) *lockedgraph.Graph {
+			g := r.graph(r.spin(0))
+			r.ok(errors.Join(errOf(g.Instantiate()), errOf(g.AddKernel(k))))
+			return g
+		},
+		"in a child": func(r *rig, k lockedgraph.Kernel) *lockedgraph.Graph {
+			g := r.graph(r.spin(0))
+			r.ok(errOf(g.AddGraph(r.graph(k))))
+			return g
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, func(t *testing.T, r *rig) {
+				f, cell := r.load("cluster"), r.cell()
+				graph := func(blocks, v uint32) *lockedgraph.Graph {
+					k := r.kernel("cluster", lockedgraph.Ptr(cell), lockedgraph.Value(v))
+					k.Func, k.Grid.X = f.WithCluster(lockedgraph.Dim3{X: blocks}), 4
+					return wrap(r, k)
+				}
+				for _, blocks := range []uint32{0, 2} {
+					x, err := graph(blocks, 1).Instantiate()
+					r.ok(err)
+					assert.ErrorIs(t, x.Update(graph(4, 1)), driver.ErrGraphExecUpdateFailure)
+					assert.ErrorIs(t, x.UpdateAndLaunch(graph(2-blocks, 1), r.s), driver.ErrGraphExecUpdateFailure)
+					r.ok(x.UpdateAndLaunch(graph(blocks, 10), r.s))
+					r.holdsOnce(cell, 10*max(blocks, 1))()
+				}
+			})
+		})
+	}
 }
 
 func TestSetAndLaunchIsOneStep(t *testing.T) {

@@ -62,6 +62,32 @@ func (l *layer) checkReplacedWeight(run func(context.Context, *lockedgraph.Strea
 	assert.Equal(l, replayStats{Plain: 2, Captures: 2, Replays: 2, Keys: 1}, step.counted())
 }
 
+// cuBLAS picks its kernel by the shape, and some of those have clusters. Most are a
+// graph of one node, so they meet in one slot of the cache.
+func TestCacheIsRightForCuBLASInEveryShape(t *testing.T) {
+	const size, halfOne = 4096, 0x3c00
+	r := withCache(newRig(t, gputest.GPU(t)), lockedgraph.CacheConfig{})
+	multiply := gputest.CuBLAS(t, r.drv)
+	ones, err := r.dev.Alloc(r.ctx, 2*size*size)
+	r.ok(errors.Join(err, r.s.Copy(ones, lockedgraph.Host(slices.Repeat([]uint16{halfOne}, size*size)))))
+	out, err := r.dev.Alloc(r.ctx, 2*size*size)
+	r.ok(err)
+	for range 2 {
+		for _, shape := range [][2]int{{16, 16}, {1024, 1024}, {4096, 4096}, {4096, 8}, {256, 4096}, {2048, 512}, {4096, 128}, {33, 7}} {
+			const k, want = 256, 0x5c00 // 256 as a half
+			p := gputest.Product{Size: 2, M: shape[0], N: shape[1], K: k, Alpha: halfOne, A: ones.Addr(), B: ones.Addr(), C: out.Addr()}
+			r.ok(errors.Join(r.s.Fill(out, 0), r.cache.Run(r.ctx, r.s, lockedgraph.CacheAlways, func(c *lockedgraph.Capture) error {
+				return c.DoWith([]lockedgraph.Memory{ones, out}, func(stream uintptr) error { return multiply(stream, p) })
+			})))
+			got := make([]uint16, p.M*p.N)
+			r.ok(r.s.Copy(lockedgraph.Host(got), out.Slice(0, 2*len(got))))
+			got = slices.Compact(got)
+			assert.Equal(t, []uint16{want}, got[:min(len(got), 4)], "shape %v", shape)
+		}
+	}
+	t.Log(r.cache)
+}
+
 func TestReplayKnowsABufferWhoseAddressThePartTakes(t *testing.T) {
 	each(t, func(_ *testing.T, r *rig) {
 		l := newLayer(r)

@@ -253,6 +253,7 @@ func (s *Stream) Launch(k Kernel) error {
 		}
 		if err == nil && c != nil {
 			c.kernels++
+			c.mixed = c.mixed || k.Func.cluster != Dim3{}
 		}
 		return err
 	})

@@ -60,18 +60,59 @@ func widen(numbers ...uintptr) (wide []uint64) {
 
 func dim3(d [3]uint32) driver.Dim3 { return driver.Dim3{X: d[0], Y: d[1], Z: d[2]} }
 
+func (d *device) GraphGetClusters(graph uintptr) ([]driver.Dim3, error) {
+	nodes, err := d.GraphGetNodes(graph, nil)
+	if err != nil {
+		return nil, err
+	}
+	clusters, buf := make([]driver.Dim3, 0, len(nodes)), new(attributeValue)
+	for _, node := range nodes {
+		switch kind, err := d.GraphNodeGetType(node); {
+		case err != nil:
+			return nil, err
+		case kind == driver.NodeKernel:
+			cluster, err := d.clusterOf(node, buf)
+			if err != nil {
+				return nil, err
+			}
+			clusters = append(clusters, cluster)
+		case kind == driver.NodeGraph:
+			child, err := d.get(cuGraphChildGraphNodeGetGraph, noStream, node)
+			if err != nil {
+				return nil, err
+			}
+			inner, err := d.GraphGetClusters(uintptr(child))
+			if err != nil {
+				return nil, err
+			}
+			clusters = append(clusters, inner...)
+		}
+	}
+	return clusters, nil
+}
+
+func (d *device) clusterOf(node uintptr, buf *attributeValue) (driver.Dim3, error) {
+	f := newFrame()
+	defer f.free()
+	buf.cluster = [3]uint32{}
+	err := d.run(f, cuGraphKernelNodeGetAttribute, noStream, node, attributeCluster, f.ref(unsafe.Pointer(buf)))
+	if code := driver.CodeOf(err); code == driver.ErrInvalidValue || code == driver.ErrNotSupported { // some devices have none
+		return driver.Dim3{}, nil
+	}
+	return dim3(buf.cluster), err
+}
+
 func (d *device) readKernelNode(node uintptr, p *driver.NodeParams) error {
-	var (
-		k       kernelNodeResult
-		cluster attributeValue
-	)
+	var k kernelNodeResult
 	if err := d.read(cuGraphKernelNodeGetParams, unsafe.Pointer(&k), node); err != nil {
 		return err
 	}
 	p.Kernel = driver.KernelEx{Func: k.function, Grid: dim3(k.grid), Block: dim3(k.block), SharedMem: k.sharedMem}
-	if d.read(cuGraphKernelNodeGetAttribute, unsafe.Pointer(&cluster), node, attributeCluster) == nil { // some devices have none
-		p.Kernel.Cluster = dim3(cluster.cluster)
+	cluster, err := d.clusterOf(node, new(attributeValue))
+	if err != nil {
+		return err
 	}
+	p.Kernel.Cluster = cluster
 
 	// A library may have launched a CUkernel, which belongs to no context, in place of a CUfunction.
 	getName := cuFuncGetName

@@ -37,6 +37,8 @@ const (
 	cuGraphGetEdges
 	cuGraphGetEdgesV2
 	cuGraphNodeGetType
+	cuGraphKernelNodeGetAttribute
+	cuGraphChildGraphNodeGetGraph
 	cuGraphLaunch
 	cuGraphExecUpdate
 	cuStreamGetPriority
@@ -87,7 +89,6 @@ const (
 	cuLaunchHostFunc
 	cuStreamCreateWithPriority
 	cuGraphKernelNodeGetParams
-	cuGraphKernelNodeGetAttribute
 	cuGraphKernelNodeSetAttribute
 	cuGraphMemcpyNodeGetParams
 	cuGraphMemsetNodeGetParams
@@ -140,6 +141,7 @@ var symbolNames = [symbolCount]string{
 	cuGraphGetEdges:                   "cuGraphGetEdges",
 	cuGraphGetEdgesV2:                 "cuGraphGetEdges_v2",
 	cuGraphNodeGetType:                "cuGraphNodeGetType",
+	cuGraphChildGraphNodeGetGraph:     "cuGraphChildGraphNodeGetGraph",
 	cuGraphLaunch:                     "cuGraphLaunch",
 	cuGraphExecUpdate:                 "cuGraphExecUpdate_v2",
 	cuCtxSynchronize:                  "cuCtxSynchronize",

@@ -106,6 +106,22 @@ func TestConformKernelFeatures(t *testing.T) {
 			r.ok(r.GraphLaunch(x, s))
 			r.holds(22)
 		},
+		"an update ignores new clusters": func(r *rig) {
+			s, first, second, parent := r.stream(), r.graph(), r.graph(), r.chain(r.k.Add(r.cell, 0))
+			two, four := r.clustered(2, 10), r.clustered(4, 11)
+			r.must(r.GraphAddKernelNodeEx(first, nil, two))
+			r.must(r.GraphAddKernelNodeEx(second, nil, four))
+			x := r.exec(first)
+			r.ok(r.GraphExecUpdate(x, second))
+			r.ok(r.GraphLaunch(x, s))
+			r.holds(22)
+
+			r.must(r.GraphAddEmptyNode(parent, nil))
+			r.must(r.GraphAddChildGraphNode(parent, nil, second))
+			clusters, err := r.GraphGetClusters(parent)
+			r.ok(err)
+			r.equal([]driver.Dim3{{}, four.Cluster}, clusters)
+		},
 		"setting a node affects later launches only": func(r *rig) {
 			s, g := r.stream(), r.chain(r.k.MulAdd(r.cell, 10, 1), r.k.MulAdd(r.cell, 10, 2))
 			nodes, err := r.GraphGetNodes(g, nil)
@@ -199,7 +215,7 @@ func TestConformServing(t *testing.T) {
 			r.holds(7)
 			r.ok(r.GraphExecDestroy(x))
 			r.ok(r.GraphExecDestroy(y))
-			assert.NotZero(r.t, one)
+			assert.EqualValues(r.t, 32<<20, one, "however little a graph asks for")
 			assert.Equal(r.t, one, reserved(), "graphs on one stream share it")
 
 			r.begin(s) // a trim on a relaxed thread harms no capture

@@ -319,6 +319,11 @@ func (Unsupported) GraphAddKernelNodeEx(graph uintptr, deps []uintptr, k KernelE
 	return 0, unsupported("GraphAddKernelNode")
 }
 
+// GraphGetClusters is not supported.
+func (Unsupported) GraphGetClusters(graph uintptr) ([]Dim3, error) {
+	return nil, unsupported("GraphGetClusters")
+}
+
 // GraphNodeGetParams is not supported.
 func (Unsupported) GraphNodeGetParams(node uintptr) (NodeParams, error) {
 	return NodeParams{}, unsupported("GraphNodeGetParams")

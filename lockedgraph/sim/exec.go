@@ -52,9 +52,35 @@ func (d *Driver) GraphExecUpdate(handle, from uintptr) error {
 		if why := misfit(x.nodes, g.nodes); why != "" {
 			return refuse(driver.ErrGraphExecUpdateFailure, "%s", why)
 		}
-		x.nodes = g.snapshot()
+		x.nodes = d.withClustersOf(x.nodes, g.snapshot())
 		return nil
 	})
+}
+
+// withClustersOf returns the next nodes with the clusters of the old ones. The driver's
+// update leaves those as they were, and says nothing.
+func (d *Driver) withClustersOf(old, next []node) []node {
+	if slices.Equal(clustersOf(old), clustersOf(next)) {
+		return next
+	}
+	next = slices.Clone(next)
+	for i := range next {
+		n, cluster := &next[i], old[i].params.Kernel.Cluster
+		if k := n.params.Kernel; k.Cluster != cluster {
+			k.Cluster = cluster
+			w, err := d.kernelWork(k)
+			if err != nil { // they do not fit the grid
+				w = n.work
+				w.params.Kernel.Cluster, w.run = cluster, func() {}
+			}
+			n.work = w
+		}
+		if n.kind == driver.NodeGraph {
+			child := d.withClustersOf(old[i].child, n.child)
+			n.child, n.run = child, func() { runAll(child) }
+		}
+	}
+	return next
 }
 
 // misfit returns why an executable cannot take the new nodes, or "".

@@ -291,6 +291,25 @@ func (d *Driver) GraphNodeGetParams(handle uintptr) (p driver.NodeParams, err er
 	return p, err
 }
 
+// GraphGetClusters implements [driver.Driver].
+func (d *Driver) GraphGetClusters(handle uintptr) (clusters []driver.Dim3, err error) {
+	err = d.onGraph(newCall(Call{Name: "cuGraphKernelNodeGetAttribute", Graph: handle}), func(g *graph) error {
+		clusters = clustersOf(g.nodes)
+		return nil
+	})
+	return clusters, err
+}
+
+func clustersOf(nodes []node) (clusters []driver.Dim3) {
+	for _, n := range nodes {
+		if n.kind == driver.NodeKernel {
+			clusters = append(clusters, n.params.Kernel.Cluster)
+		}
+		clusters = append(clusters, clustersOf(n.child)...)
+	}
+	return clusters
+}
+
 // GraphDebugDotPrint implements [driver.Driver].
 func (d *Driver) GraphDebugDotPrint(handle uintptr, flags driver.DotFlags) (dot []byte, err error) {
 	err = d.onGraph(newCall(Call{Name: "cuGraphDebugDotPrint", Graph: handle}), func(g *graph) error {

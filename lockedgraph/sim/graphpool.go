@@ -13,6 +13,9 @@ type graphPool struct {
 	last *task // the latest launch that needs it
 }
 
+// graphPoolUnit is the step in which an H100's pool grows.
+const graphPoolUnit = 32 << 20
+
 // reserveForGraph grows the stream's pool to hold what the nodes allocate and free again.
 func (m *memory) reserveForGraph(s *stream, nodes []node, launch *task) {
 	if !ownsMemory(nodes) {
@@ -29,6 +32,7 @@ func (m *memory) reserveForGraph(s *stream, nodes []node, launch *task) {
 			now -= min(now, uint64(n.alloc.size))
 		}
 	}
+	peak = (peak + graphPoolUnit - 1) / graphPoolUnit * graphPoolUnit
 	if m.pools == nil {
 		m.pools = map[*stream]*graphPool{}
 	}
