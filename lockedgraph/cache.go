@@ -14,13 +14,19 @@ import (
 	"github.com/graphvet/graphvet/runtimeguard"
 )
 
-const defaultCacheBudget = 128 << 20
+const (
+	defaultCacheBudget = 128 << 20
+	// defaultPoolBudget comes on top, for what graphs allocate. It is enough for 16 streams
+	// that use cuBLAS, of which the first number alone would hold three.
+	defaultPoolBudget = 16 * graphPoolUnit
+)
 
 // CacheConfig configures a [Cache]. The zero value is the defaults.
 type CacheConfig struct {
 	// Budget is how many bytes of each device's memory the executables may take,
-	// 128 MiB by default. The driver does not tell their size, so it is estimated
-	// from their nodes. The memory that their graphs allocate counts too.
+	// with the memory that their graphs allocate. The driver does not tell their size,
+	// so it is estimated from their nodes. The default is 128 MiB, and up to 512 MiB
+	// more for what graphs allocate.
 	Budget int64
 	// UpdateBusy lets a lookup update an executable whose last launch has not
 	// ended, which the driver allows: the update affects only later launches. A

@@ -1,7 +1,6 @@
 package lockedgraph
 
 import (
-	"cmp"
 	"container/list"
 	"errors"
 	"slices"
@@ -18,9 +17,9 @@ type deviceCache struct {
 	cache    *Cache
 	dev      *Device
 	key      childKey
-	budget   int64
 	closed   atomic.Bool  // set under mu
 	bytes    atomic.Int64 // changed under mu
+	pooled   atomic.Int64 // the part of them that graphs allocate
 	launches atomic.Uint64
 
 	mu         sync.Mutex
@@ -64,7 +63,7 @@ var lastDeviceCache atomic.Uintptr
 
 func newDeviceCache(c *Cache, d *Device) *deviceCache {
 	return &deviceCache{
-		cache: c, dev: d, key: childKey{cacheChild, lastDeviceCache.Add(1)}, budget: cmp.Or(c.config.Budget, defaultCacheBudget),
+		cache: c, dev: d, key: childKey{cacheChild, lastDeviceCache.Add(1)},
 		lanes: map[uint64]*cacheLane{}, topologies: map[topology]int{},
 	}
 }
@@ -295,11 +294,13 @@ func (dc *deviceCache) insert(e *cacheEntry, s *Stream, t topology) error {
 func (dc *deviceCache) account(e *cacheEntry, sign int64) {
 	size := sign * e.slot.topology.estimatedBytes()
 	if lane := e.slot.lane; e.allocates > 0 {
-		size -= lane.pooled()
+		before := lane.pooled()
 		if lane.allocating[e.allocates] += int(sign); lane.allocating[e.allocates] == 0 {
 			delete(lane.allocating, e.allocates)
 		}
-		size += lane.pooled()
+		growth := lane.pooled() - before
+		dc.pooled.Add(growth)
+		size += growth
 	}
 	dc.bytes.Add(size)
 	dc.cache.counts.bytes.Add(size)

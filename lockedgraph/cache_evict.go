@@ -92,7 +92,13 @@ func (dc *deviceCache) trim() error {
 	})
 }
 
-func (dc *deviceCache) overBudget() bool { return dc.bytes.Load() > dc.budget }
+func (dc *deviceCache) overBudget() bool {
+	budget := dc.cache.config.Budget
+	if budget == 0 {
+		budget = defaultCacheBudget + min(dc.pooled.Load(), defaultPoolBudget)
+	}
+	return dc.bytes.Load() > budget
+}
 
 func (dc *deviceCache) trimIfOver() error {
 	if !dc.overBudget() {

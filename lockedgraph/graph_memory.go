@@ -27,6 +27,10 @@ type graphMemory struct {
 	outdated   bool  // the graph has changed since
 }
 
+// graphPoolUnit is the step in which the driver reserves memory for graphs, on an H100.
+// So a workspace of a few kilobytes costs this much.
+const graphPoolUnit = 32 << 20
+
 // scan finds out how much the graph allocates. The caller has the graph's lock.
 func (g *Graph) scan(raw uintptr) error {
 	if !g.unscanned {
@@ -53,7 +57,7 @@ func (g *Graph) scan(raw uintptr) error {
 		g.held[m.res] = struct{}{}
 		g.memory.Store(m)
 	}
-	m.bytes.Store(bytes)
+	m.bytes.Store((bytes + graphPoolUnit - 1) / graphPoolUnit * graphPoolUnit)
 	return nil
 }
 

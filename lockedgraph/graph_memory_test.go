@@ -86,6 +86,27 @@ func TestGraphMemoryIsVisibleEvenInACapture(t *testing.T) {
 	})
 }
 
+func TestCacheCountsSmallWorkspacesAsTheDriverDoes(t *testing.T) {
+	eachCache(t, lockedgraph.CacheConfig{}, func(t *testing.T, r *cacheRig) {
+		const clients = 8
+		var streams [clients]*lockedgraph.Stream
+		var cells [clients]*lockedgraph.Buffer
+		for i := range clients {
+			streams[i], cells[i] = r.stream(), r.cell()
+		}
+		r.inParallel(clients, func(i int) error {
+			return repeat(r.size(50, 3), func(int) error {
+				body := r.withWorkspace(4096, cells[i], 1, r.spin(time.Millisecond))
+				return errors.Join(r.cache.Run(r.ctx, streams[i], lockedgraph.CacheAlways, body), streams[i].Synchronize())
+			})
+		})
+		stats := r.cache.Stats()
+		t.Logf("the cache counts %d bytes, and the driver holds %d", stats.Bytes, r.reservedForGraphs())
+		assert.GreaterOrEqual(t, stats.Bytes, r.reservedForGraphs())
+		assert.Zero(t, stats.Evictions, "the default budget holds them")
+	})
+}
+
 func TestCacheKeepsGraphMemoryWithinItsBudget(t *testing.T) {
 	const budget = 2*workspace + workspace/2
 	eachCache(t, lockedgraph.CacheConfig{Budget: budget}, func(t *testing.T, r *cacheRig) {
