@@ -59,7 +59,7 @@ func (rec *recording) scratch(i int, addr uint64) (node int, offset uint64, ok b
 // difference is how two captures of a part differ. The zero value is not at all.
 type difference struct {
 	text    string
-	certain bool // it cannot be a library's padding, or a failure to look
+	certain bool // it is neither a library's stray address nor a failure to look
 }
 
 // comparison is one of two recordings, at one node.
@@ -169,12 +169,11 @@ func (c *comparison) compareArg(i int, kind signature.Kind, ours bool) {
 		}
 		what, p := fmt.Sprint("argument ", i), signature.Param{Kind: kind, Size: min(size, 8)}
 		allocated, _ := c.dev.drv.PointerIsAllocated(uintptr(now))
-		certain := true
 		if allocated {
 			p.Kind = signature.Integer
 		}
+		certain := ours || allocated || size-offset < 8 || !strayAddresses(old, now)
 		if size > 8 {
-			certain = ours || allocated || !mayBeHostAddress(old) && !mayBeHostAddress(now)
 			at := offset
 			if !allocated && certain { // show the half that differs
 				if p.Size = 4; uint32(old) == uint32(now) {
@@ -188,6 +187,11 @@ func (c *comparison) compareArg(i int, kind signature.Kind, ours bool) {
 	}
 }
 
-// mayBeHostAddress reports whether a word lies where heaps and stacks do. A library
-// leaves such things in the parts of a struct that its kernel does not read.
-func mayBeHostAddress(word uint64) bool { return word>>46 == 1 }
+// strayAddresses reports whether a word of a library's argument looks like a host address
+// that its kernel does not read. cuBLAS passes on the addresses of alpha and beta beside
+// their values, and those differ from call to call. A small number can lie among the
+// program's own addresses by chance, so for those both values must.
+func strayAddresses(old, now uint64) bool {
+	oldMapped, nowMapped := isHostAddress(old), isHostAddress(now)
+	return oldMapped && nowMapped || oldMapped && old>>32 != 0 || nowMapped && now>>32 != 0
+}

@@ -128,7 +128,13 @@ func (r *Replayer[K]) keep(ctx context.Context, s *Stream, key K, part int, g *p
 		r.count(&r.verified)
 		return g.recordEvents(s)
 	}
-	r.count(&r.stats.Captures)
+	if old.exec != nil && !a.difference.certain && old.recording.err == nil && g.recording.err == nil {
+		// Only stray addresses differ. The new graph is kept in case a kernel does read them.
+		r.count(&r.stats.Replays)
+		r.count(&r.verified)
+	} else {
+		r.count(&r.stats.Captures)
+	}
 	s.dev.noteFreeError(old.exec.Close())
 	err := g.recordEvents(s)
 	switch diff := a.difference; {

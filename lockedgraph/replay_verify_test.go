@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -148,7 +151,7 @@ func TestVerifyLooksIntoALibrarysCalls(t *testing.T) {
 }
 
 // cuBLAS picks other kernels for other shapes and precisions, and some of them take large
-// structs, of which it leaves parts unset.
+// structs, a workspace or host addresses.
 func TestVerifyKnowsCuBLASInEveryShape(t *testing.T) {
 	r := newRig(t, gputest.GPU(t))
 	multiply, one := gputest.CuBLAS(t, r.drv), map[int]uint64{2: 0x3c00, 4: driver.Float32(1), 8: driver.Float64(1)}
@@ -165,8 +168,7 @@ func TestVerifyKnowsCuBLASInEveryShape(t *testing.T) {
 					Size: size, M: shape[0], N: shape[1], K: shape[2], Alpha: one[size],
 					A: matrices[0].Addr(), B: matrices[1].Addr(), C: matrices[2].Addr(),
 				}
-				logger, log := replayLog()
-				step := withReplayer(r, lockedgraph.ReplayConfig{VerifyEvery: 1, Logger: logger}, replayPart{
+				step := withReplayer(r, verifying(1), replayPart{
 					Run: func(_ context.Context, s *lockedgraph.Stream, _ int) error {
 						return s.Do(func(stream uintptr) error { return multiply(stream, p) })
 					},
@@ -177,14 +179,39 @@ func TestVerifyKnowsCuBLASInEveryShape(t *testing.T) {
 					s := r.stream()
 					require.NoError(t, <-async(func() error { return errors.Join(step.Run(r.ctx, s, 0), s.Close()) }))
 				}
-				t.Logf("%d of 8 were the same to the bit\n%s", step.Verified(), log)
 				require.Empty(t, step.Stats().Fallbacks)
+				assert.EqualValues(t, 8, step.Verified())
 				p.A = matrices[3].Addr()
 				step.steps(0)
 				step.frozen()
 			})
 		}
 	}
+}
+
+func TestVerifyTellsALibrarysHostAddressesFromItsNumbers(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only on Linux can it ask whether an address is mapped")
+	}
+	onSim(t, func(t *testing.T, r *rig) {
+		var alphas []*[64]float32
+		var seen []uint64
+		sizes := uint64(2048<<32 | 8) // two ints in one word
+		r.sim.RegisterKernel("library", func(l *sim.Launch) { seen = append(seen, l.Args[0]) })
+		step := withReplayer(r, verifying(1), replayPart{Run: replayFunc(func() error {
+			alphas = append(alphas, new([64]float32))
+			alpha := uint64(uintptr(unsafe.Pointer(alphas[len(alphas)-1])))
+			return r.s.Do(func(stream uintptr) error { return r.sim.EnqueueKernel(stream, "library", alpha, sizes) })
+		})})
+		step.steps(0, 0, 0, 0, 0)
+		assert.Equal(t, replayStats{Plain: 1, Captures: 1, Replays: 3, Keys: 1}, step.counted())
+		assert.EqualValues(t, 3, step.Verified())
+		r.ok(r.s.Synchronize())
+		assert.Len(t, slices.Compact(seen), 5, "each launch has its own address")
+		sizes++
+		step.steps(0)
+		assert.Contains(t, step.frozen(), `argument 1 of kernel "library"`)
+	})
 }
 
 func TestVerifyChoosesItsCalls(t *testing.T) {
