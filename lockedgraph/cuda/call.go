@@ -98,11 +98,16 @@ func (s *session) inContext(f *frame, sym symbol, args []uintptr) driver.Code {
 // noStream stands for the stream of a call that has none.
 const noStream = ^uintptr(0)
 
+// launchesInAnyContext is the oldest driver that is known to take a launch's context
+// from its stream. Switching contexts is a fifth of a launch's cost.
+const launchesInAnyContext = 13000
+
 // code makes a call, in the device's context if that matters.
 func (s *session) code(f *frame, sym symbol, stream uintptr, args []uintptr) driver.Code {
 	// The default streams mean those of whichever context is current.
-	if !sym.needsContext() && stream > cudaapi.StreamPerThread {
-		if code := s.invoke(f, sym, args...); code != driver.ErrInvalidContext {
+	launch := sym == cuLaunchKernel && s.version >= launchesInAnyContext
+	if (launch || !sym.needsContext()) && stream > cudaapi.StreamPerThread {
+		if code := s.invoke(f, sym, args...); code != driver.ErrInvalidContext && (!launch || code != driver.ErrInvalidHandle) {
 			return code
 		}
 	}

@@ -55,7 +55,8 @@ func TestGPUAnotherContextIsCurrent(t *testing.T) {
 	require.NoError(t, d.GraphLaunch(exec, 0))
 	require.NoError(t, d.EventSynchronize(event))
 	require.NoError(t, d.EventDestroy(event))
-	assert.Equal(t, []uint32{2}, gputest.Read(t, d, cell, 1))
+	require.NoError(t, d.LaunchKernel(gputest.Load(t, d).Add(cell, 10), stream))
+	assert.Equal(t, []uint32{12}, gputest.Read(t, d, cell, 1))
 
 	previous, err := d.MakeCurrent()
 	require.NoError(t, err)
