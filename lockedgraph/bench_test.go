@@ -2,6 +2,7 @@ package lockedgraph_test
 
 import (
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"testing"
@@ -24,9 +25,9 @@ type rival struct {
 // returns each one's median round, in microseconds for an operation.
 func medians(b *testing.B, opsPerRound int, rivals []rival) (us []float64) {
 	rounds := make([][]time.Duration, len(rivals))
-	for first := 0; b.Loop(); first++ {
-		for j := range rivals {
-			i, total := (first+j)%len(rivals), time.Duration(0)
+	for order := rand.New(rand.NewPCG(0, 0)); b.Loop(); {
+		for _, i := range order.Perm(len(rivals)) { // or the driver's periodic work could always hit the same one
+			var total time.Duration
 			rivals[i].round(func(fn func() error) {
 				start := time.Now()
 				err := fn()

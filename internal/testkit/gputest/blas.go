@@ -17,6 +17,9 @@ type Product struct {
 	M, N, K int
 	Alpha   uint64 // the bits of such a float
 	A, B, C uintptr
+
+	Workspace     uintptr // if it is 0, cuBLAS allocates one where it needs to
+	WorkspaceSize int
 }
 
 // BLAS returns cuBLAS's Gemm on a GPU, and a stand-in on the simulator. It waits for

@@ -24,15 +24,17 @@ func CuBLAS(tb testing.TB, d driver.Driver) func(stream uintptr, p Product) erro
 	need(tb, "cuBLAS", err)
 	type gemm = func(handle uintptr, transA, transB, m, n, k int, alpha *uint64, a uintptr, lda int, b uintptr, ldb int, beta *uint64, c uintptr, ldc int) int32
 	var (
-		create    func(handle *uintptr) int32
-		destroy   func(handle uintptr) int32
-		setStream func(handle, stream uintptr) int32
-		gemms     [9]gemm // by the size of an element
-		handle    uintptr
+		create       func(handle *uintptr) int32
+		destroy      func(handle uintptr) int32
+		setStream    func(handle, stream uintptr) int32
+		setWorkspace func(handle, addr uintptr, size int) int32
+		gemms        [9]gemm // by the size of an element
+		handle       uintptr
 	)
 	purego.RegisterLibFunc(&create, lib, "cublasCreate_v2")
 	purego.RegisterLibFunc(&destroy, lib, "cublasDestroy_v2")
 	purego.RegisterLibFunc(&setStream, lib, "cublasSetStream_v2")
+	purego.RegisterLibFunc(&setWorkspace, lib, "cublasSetWorkspace_v2")
 	for size, name := range map[int]string{2: "cublasHgemm", 4: "cublasSgemm_v2", 8: "cublasDgemm_v2"} {
 		purego.RegisterLibFunc(&gemms[size], lib, name)
 	}
@@ -48,6 +50,9 @@ func CuBLAS(tb testing.TB, d driver.Driver) func(stream uintptr, p Product) erro
 	tb.Cleanup(func() { inContext(func() int32 { return destroy(handle) }) })
 	return func(stream uintptr, p Product) error {
 		status := setStream(handle, stream)
+		if status == 0 && p.Workspace != 0 { // setting the stream has reset it
+			status = setWorkspace(handle, p.Workspace, p.WorkspaceSize)
+		}
 		if status == 0 {
 			status = gemms[p.Size](handle, 0, 0, p.M, p.N, p.K, &p.Alpha, p.A, p.M, p.B, p.K, new(uint64), p.C, p.M)
 		}
