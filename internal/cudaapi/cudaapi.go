@@ -107,9 +107,10 @@ type Hazard uint8
 
 // The hazards.
 const (
-	Safe   Hazard = iota
-	ByMode        // if the capture's mode forbids it on the calling thread
-	Always        // in the same context, from any thread
+	Safe       Hazard = iota
+	ByMode            // if the capture's mode forbids it on the calling thread
+	Always            // in the same context, from any thread
+	IfBlocking        // if the capturing stream is blocking, since it uses the legacy stream for ends of its own
 )
 
 // IsDriver reports whether the call is of the driver API, which has no context

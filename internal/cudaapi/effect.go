@@ -1,5 +1,7 @@
 package cudaapi
 
+import "strings"
+
 // Situation is how a call stands to one open capture.
 type Situation struct {
 	Mode     int  // of the capture
@@ -58,6 +60,7 @@ const (
 	FreesOlder    // a capture can only free what it allocated
 	AsksLegacy    // it asks for the status of the legacy stream
 	TimesCaptured // it asks for the time of an event that the capture recorded
+	NotRecorded   // it is a batch of copies, which a capture refuses
 
 	// The call fails, and the capture is lost.
 
@@ -78,7 +81,7 @@ func (e Effect) Breaks() bool { return e >= ProbesStream }
 func (e Effect) Code() int { return codes[e] }
 
 var codes = [...]int{
-	BegunTwice: 401, FreesOlder: 1, AsksLegacy: 906, TimesCaptured: 907,
+	BegunTwice: 401, FreesOlder: 1, AsksLegacy: 906, TimesCaptured: 907, NotRecorded: 900,
 	ProbesStream: 900, ProbesEvent: 907, WaitsForDevice: 900, JoinsLegacy: 906, Forbidden: 900,
 	WaitsOutside: 905, EndsFork: 903, EndsElsewhere: 908,
 }
@@ -99,7 +102,8 @@ func (c Call) During(s Situation) Effect {
 		return WaitsForDevice
 	case legacy && s.Blocking && (c.Op == IsCapturing || c.Op == CaptureInfo):
 		return AsksLegacy
-	case legacy && s.Blocking && (c.Op.IsWork() || c.Op.Recorded() || c.Op == StreamWait || c.Op == Unrecordable):
+	case legacy && s.Blocking && (c.Op.IsWork() || c.Op.Recorded() || c.Op.Probes()),
+		c.Hazard == IfBlocking && s.Blocking && !s.OtherContext:
 		return JoinsLegacy
 	case c.Op == WaitEvent && s.Event == CapturedEvent && !s.External && s.Stream != LegacyStream:
 		return Forks
@@ -113,7 +117,9 @@ func (c Call) During(s Situation) Effect {
 
 func (c Call) onCapturingStream(s Situation) Effect {
 	switch op := c.Op; {
-	case op.Probes():
+	case op == Unrecordable && strings.Contains(c.Name, "Memcpy"):
+		return NotRecorded
+	case op.Probes(), op == ExecUse:
 		return ProbesStream
 	case op == BeginCapture:
 		return BegunTwice

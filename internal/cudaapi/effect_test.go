@@ -124,3 +124,20 @@ func TestDuringInOtherSituations(t *testing.T) {
 		assert.Equal(t, c.want, call.During(c.Situation), "%s %+v", c.call, c.Situation)
 	}
 }
+
+// testdata/calls.cc made these measurements. A library reports a failure with a code of its own, or not at all.
+func TestDuringReproducesTheOtherCalls(t *testing.T) {
+	for _, row := range measurements(t, "testdata/calls.tsv") {
+		call, _ := Lookup(row[0]) // one that is not in the table has to be harmless
+		s := situation(row[2], row[3], row[4])
+		s.Stream = map[string]StreamPart{"capturing": OriginStream, "legacy": LegacyStream}[row[1]]
+		if row[1] == "event" {
+			s.Event = CapturedEvent
+		}
+		effect := call.During(s)
+		assert.Equal(t, row[6] != "0", effect.Breaks(), "whether the capture is lost: %q", row)
+		if strings.HasPrefix(row[0], "cu") && row[0][2] < 'a' {
+			assert.Equal(t, row[5], strconv.Itoa(effect.Code()), "%q", row)
+		}
+	}
+}

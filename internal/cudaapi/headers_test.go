@@ -27,7 +27,7 @@ var excluded = map[string]string{
 	"registers a callback, and no memory": `CoredumpRegisterStartCallback CoredumpRegisterCompleteCallback
 		DeviceRegisterAsyncNotification DeviceUnregisterAsyncNotification LogsRegisterCallback LogsUnregisterCallback
 		RegisterApiCallback RegisterActivityCallback`,
-	"manages address space or a pool, which no capture forbids": "MemAddressFree",
+	"manages address space, which was measured to harm no capture": "MemAddressFree",
 }
 
 var (

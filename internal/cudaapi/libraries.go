@@ -73,7 +73,12 @@ var libraryRows = []row{
 }
 
 // hazards are those of the calls that were measured to differ from others with their operation.
-var hazards = map[string]Hazard{}
+var hazards = map[string]Hazard{
+	"cublasLtCreate": Safe, "cudnnDestroy": ByMode, "cufftCreate": Safe, "cufftDestroy": ByMode, "curandDestroyGenerator": ByMode,
+	"cufftPlan1d": IfBlocking, "cufftPlan2d": IfBlocking, "cufftPlan3d": IfBlocking, "cufftPlanMany": IfBlocking,
+	"cufftMakePlan1d": IfBlocking, "cufftMakePlan2d": IfBlocking, "cufftMakePlan3d": IfBlocking, "cufftMakePlanMany": IfBlocking,
+	"cufftMakePlanMany64": IfBlocking, "cufftXtMakePlanMany": IfBlocking,
+}
 
 // Closed describes a function of a kernel library whose source is not at hand,
 // and whose argument number at is a stream. It is taken to queue work there.

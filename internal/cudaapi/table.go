@@ -42,8 +42,8 @@ var rows = []row{
 	{StreamDestroy, "s", everyAPI, "StreamDestroy"},
 	{StreamWait, "s", everyAPI, "StreamQuery StreamSynchronize"},
 	{StreamWait, "____s", "hip", "MemcpyWithStream"},
-	{StreamInspect, "s", everyAPI, "StreamGetId StreamGetFlags StreamAddCallback"},
-	{StreamUse, "s", everyAPI, `StreamGetPriority StreamGetDevice StreamGetDevResource StreamGetAttribute
+	{StreamInspect, "s", everyAPI, "StreamGetId StreamGetFlags StreamGetDevice StreamAddCallback"},
+	{StreamUse, "s", everyAPI, `StreamGetPriority StreamGetDevResource StreamGetAttribute
 		StreamSetAttribute StreamCopyAttributes`},
 	{StreamUse, "s", "cu", "StreamGetCtx StreamGetGreenCtx"},
 	{StreamUse, "s", "hip", "ExtStreamGetCUMask GetStreamDeviceId"},
@@ -116,7 +116,9 @@ var rows = []row{
 	{Free, "p", "hip", "HostFree"},
 	{Free, "p", "cu", "MemFree MemFreeHost"},
 	{Free, "p", driverAPI, "ArrayDestroy MipmappedArrayDestroy"},
-	{Configure, "", runtimeAPI, "HostRegister HostUnregister DeviceSetLimit"},
+	{Configure, "", runtimeAPI, "HostRegister HostUnregister DeviceSetLimit CreateTextureObject DestroyTextureObject"},
+	{Configure, "", driverAPI, "TexObjectCreate TexObjectDestroy"},
+	{Configure, "", everyAPI, "MemAdvise MemPoolCreate MemPoolTrimTo MemPoolDestroy"},
 	{Configure, "", "cuda", "ThreadSetLimit"},
 	{Configure, "", "cu", "MemHostRegister MemHostUnregister CtxSetLimit"},
 	{Unload, "p", driverAPI, "ModuleUnload"},

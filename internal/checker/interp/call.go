@@ -77,13 +77,28 @@ func (r *run) invoke(st *state, n *ir.Node, callee *Value, args []*Value) []*sta
 			if !alt.isZero() {
 				path := st.clone()
 				path.facts = path.facts.put(callee.id, alt)
-				r.addChoice(path, n)
+				if !r.isPickedHere(n) {
+					r.addChoice(path, n)
+				}
 				out = append(out, r.invoke(path, n, alt, args)...)
 			}
 		}
 		return r.merge(out)
 	}
 	return append(out, r.callUnknown(st, n, callee, args)...)
+}
+
+// isPickedHere reports whether the call is of a local to which the function itself has
+// given plain functions, as a switch for a feature does, and has asked nothing about a capture.
+func (r *run) isPickedHere(n *ir.Node) bool {
+	callee := n.Kids[0]
+	picked := n.Op == ir.Call && callee.Op == ir.Load && callee.Kids[0].Op == ir.Local && n.Int&ir.Parameter == 0 && r.frame.tested&(status|captureFlag) == 0
+	if picked {
+		r.reach.Assigned(r.frame.Func, callee.Kids[0].Int, func(v *ir.Node, _ int) {
+			picked = picked && (v.Op == ir.FuncRef || v.Op == ir.Const || v.Op == ir.Load && v.Kids[0].Op == ir.Local)
+		})
+	}
+	return picked
 }
 
 // mayPanic reports whether the call is of a callback, in a capture. Its author

@@ -83,6 +83,17 @@ func (st *state) opened(c *Capture) *Open {
 
 func (r *run) loseTrack(st *state) { st.change(func(o *Open) { o.unsure = true }) }
 
+// regainTrack undoes loseTrack for each capture that is still open on all of the paths.
+func regainTrack(before []*Open, paths []*state) {
+	for _, o := range before {
+		if !o.unsure && !o.EndHandedOn && !slices.ContainsFunc(paths, func(st *state) bool { return st.opened(o.Capture) == nil }) {
+			for _, st := range paths {
+				st.change(func(now *Open) { now.unsure = now.unsure && now.Capture != o.Capture })
+			}
+		}
+	}
+}
+
 func (r *run) modeOf(st *state, mode *Value) int {
 	if mode == nil {
 		return ModeUnknown

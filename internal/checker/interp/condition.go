@@ -1,6 +1,8 @@
 package interp
 
 import (
+	"slices"
+
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/checker/limits"
 )
@@ -41,6 +43,9 @@ type Condition struct {
 	holds   bool
 	warm    *Value // what the same branch tested earlier, outside the capture
 	largest bool   // it compares a constant that is larger than any that the branch had met
+	// lasting is set if the other side has returned a result, as a cache does that has a hit.
+	// What follows depends on that, also where the path joins one that has not asked.
+	lasting bool
 	seq     int
 	depth   int // of the frame that branched
 	length  int
@@ -87,6 +92,28 @@ func (r *run) addCondition(st *state, n *ir.Node, kind ConditionKind, cond *Valu
 func (r *run) addChoice(st *state, n *ir.Node) {
 	r.addCondition(st, n, OnState, nil, true)
 	st.conditions.depth++ // it counts as the callee's
+}
+
+// joinConditions returns what both paths depend on, and the lasting conditions of either.
+func joinConditions(a, b *Condition) *Condition {
+	common := commonConditions(a, b)
+	var lasting []*Condition
+	for _, c := range [...]*Condition{a, b} {
+		for ; c != common && len(lasting) < limits.Alternatives; c = c.next {
+			if c.lasting && !slices.ContainsFunc(lasting, func(old *Condition) bool { return old.seq == c.seq }) {
+				lasting = append(lasting, c)
+			}
+		}
+	}
+	slices.SortFunc(lasting, func(x, y *Condition) int { return x.seq - y.seq })
+	for _, c := range lasting {
+		moved := *c
+		if moved.next, moved.length = common, 1; common != nil {
+			moved.length += common.length
+		}
+		common = &moved
+	}
+	return common
 }
 
 func commonConditions(a, b *Condition) *Condition {
@@ -178,7 +205,7 @@ func leaves(cond *Value, depth int, visit func(*Value) bool) bool {
 	switch {
 	case cond == nil || cond.isScalar() || cond.kind == text:
 		return false
-	case (cond.kind == derived || cond.kind == name || cond.kind == box) && depth <= limits.Depth:
+	case (cond.kind == derived && cond.s != opIs || cond.kind == name || cond.kind == box) && depth <= limits.Depth:
 		return leaves(cond.a, depth+1, visit) || leaves(cond.b, depth+1, visit)
 	}
 	return visit(cond)

@@ -36,15 +36,19 @@ func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*stat
 	}
 	all := r.prog.Implementations(r.frame.Func.Unit, m.s, m.b.s)
 	if len(all) == 1 && dynamic == "" {
-		return r.callOn(st, n, m, all[0], all[0].Pointer, args)
+		return r.callOnly(st, n, m, all[0], args)
 	}
 	var followed []*ir.Type
 	if t := r.prog.Type(dynamic); t != nil {
 		followed = []*ir.Type{t}
 	} else if dynamic == "" {
-		followed = slices.DeleteFunc(slices.Clone(r.prog.Candidates(r.frame.Func.Unit, m.s, m.b.s)), func(t *ir.Type) bool {
-			return !r.prog.EffectsOf(link.MethodOf(t, m.s).Str).Has(effect.CUDA)
-		})
+		if followed = r.prog.Candidates(r.frame.Func.Unit, m.s, m.b.s); len(st.open) > 0 {
+			followed = all
+		}
+		followed = slices.DeleteFunc(slices.Clone(followed), func(t *ir.Type) bool { return !r.prog.EffectsOf(link.MethodOf(t, m.s).Str).Has(effect.CUDA) })
+		if len(followed) > limits.Candidates {
+			followed = nil
+		}
 	}
 	if !sure && r.mayMeetCapture(st) {
 		r.noteOtherMethods(st, n, m, followed, args)
@@ -62,6 +66,28 @@ func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*stat
 	return r.opaque(st, n, m, args)
 }
 
+// callOnly calls the one implementation of a method. If that begins a capture, the value's
+// other methods are known too, although their interfaces may have many implementations.
+func (r *run) callOnly(st *state, n *ir.Node, m *Value, t *ir.Type, args []*Value) []*state {
+	open, recv := len(st.open), m.a.present()
+	out := r.callOn(st, n, m, t, t.Pointer, args)
+	for _, end := range out {
+		if len(end.open) > open {
+			r.assumeType(end, recv, t)
+			end.facts = end.facts.put(r.name("captures", recv, nil).id, r.failure())
+		}
+	}
+	return out
+}
+
+func (r *run) assumeType(st *state, v *Value, t *ir.Type) {
+	name := t.Name
+	if t.Pointer {
+		name = "*" + name
+	}
+	st.facts = st.facts.put(r.name("type", v, nil).id, r.intern(valueKey{kind: text, s: name}, 0))
+}
+
 // noteOtherMethods records the implementations to which a call is not followed.
 func (r *run) noteOtherMethods(st *state, n *ir.Node, m *Value, followed []*ir.Type, args []*Value) {
 	all := r.reach.Methods(r.frame.Func, n, m.s, m.b.s)
@@ -75,11 +101,8 @@ func (r *run) noteOtherMethods(st *state, n *ir.Node, m *Value, followed []*ir.T
 // that the next call on the path agrees. The guess is a condition on what the
 // method does, unless a capture has begun through this very value.
 func (r *run) callGuessing(st *state, n *ir.Node, m *Value, t *ir.Type, args []*Value) []*state {
-	recv, path, name := m.a.present(), st.clone(), t.Name
-	if t.Pointer {
-		name = "*" + name
-	}
-	path.facts = path.facts.put(r.name("type", recv, nil).id, r.intern(valueKey{kind: text, s: name}, 0))
+	recv, path := m.a.present(), st.clone()
+	r.assumeType(path, recv, t)
 	if !r.holdsCapturingStream(path, n, m, t) {
 		r.addChoice(path, n)
 	}

@@ -187,13 +187,14 @@ func (r *run) branch(n *ir.Node, states []*state) []*state {
 func (r *run) split(n *ir.Node, st *state, cond *Value) []*state {
 	fr := r.frame
 	fr.tested |= cond.traits
-	if slices.ContainsFunc(st.open, func(o *Open) bool { return o.mayRestate(cond) }) {
+	before, open := st.conditions, st.open
+	restates := slices.ContainsFunc(st.open, func(o *Open) bool { return o.mayRestate(cond) })
+	if restates {
 		r.loseTrack(st)
 	}
-	before, open := st.conditions, st.open
 	var sides [2][]*state
 	var added [2]*Condition
-	var fails [2]bool
+	var fails, returned [2]bool
 	for i, side := range [...]*state{st.clone(), st} {
 		r.assume(side, cond, i == 0)
 		r.observe(side, cond, i == 0, false)
@@ -205,6 +206,12 @@ func (r *run) split(n *ir.Node, st *state, cond *Value) []*state {
 		successes, jumped := fr.successes, fr.jumped
 		sides[i] = r.exec(n.Kids[1+i], []*state{side})
 		fails[i] = len(sides[i]) == 0 && fr.successes == successes && fr.jumped == jumped
+		returned[i] = len(sides[i]) == 0 && fr.successes > successes && fr.jumped == jumped
+	}
+	for i, c := range added {
+		if c != before && returned[1-i] && c.kind&OnMemory != 0 && len(open) > 0 {
+			c.lasting = true
+		}
 	}
 	for i, side := range sides {
 		for _, s := range side {
@@ -217,7 +224,11 @@ func (r *run) split(n *ir.Node, st *state, cond *Value) []*state {
 	if cond.traits&(stateful|status|counting) != 0 && cond.traits&errorish == 0 {
 		r.trustConditionalEnd(open, sides)
 	}
-	return append(sides[0], sides[1]...)
+	out := append(sides[0], sides[1]...) //nolint:gocritic // the sides are not used again
+	if restates && len(sides[0]) > 0 && len(sides[1]) > 0 {
+		regainTrack(open, out)
+	}
+	return out
 }
 
 // rejects reports whether a side of the branch, which does not succeed, is an error and not just an answer of "no".

@@ -40,6 +40,37 @@ func (g Guard) Warmed() bool { return g.Verdict == Harmless && g.kind&(OnStatus|
 // if that is nil. Lazy work that nothing can have done before counts as Unguarded.
 func (t *Trace) Guard(e, begin *Event) Guard { return t.run.guardOf(e.conditions, begin, e) }
 
+// side is one way out of one execution of a branch.
+type side struct {
+	frame  *Value
+	branch *ir.Node
+	holds  bool
+}
+
+// Unavoidable returns those of the calls that are guarded only by branches whose other
+// side makes one of the calls too, as one does that chooses between two kinds of copy.
+func (t *Trace) Unavoidable(calls []*Event, begin *Event) map[*Event]bool {
+	sure, unavoidable := map[side]bool{}, map[*Event]bool{}
+	for grew := len(calls) > 1; grew; {
+		before := len(sure)
+		for _, e := range calls {
+			c := e.conditions
+			for ; c != nil && c.seq > begin.Seq; c = c.next {
+				alone := *c
+				alone.next = nil
+				own, other := side{c.Site.Frame.id, c.Site.Node, c.holds}, side{c.Site.Frame.id, c.Site.Node, !c.holds}
+				verdict := t.run.guardOf(&alone, begin, e).Verdict
+				if sure[own] = true; verdict == Harmless || verdict != Unguarded && !sure[other] {
+					break
+				}
+			}
+			unavoidable[e] = c == nil || c.seq <= begin.Seq
+		}
+		grew = len(sure) > before
+	}
+	return unavoidable
+}
+
 // guardOf weighs a path condition for a call, which is nil if it has not been reached yet.
 func (r *run) guardOf(c *Condition, begin, call *Event) (g Guard) {
 	for n := 0; c != nil && (begin == nil || c.seq > begin.Seq) && g.Verdict < Harmless; c, n = c.next, n+1 {

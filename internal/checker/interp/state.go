@@ -144,7 +144,7 @@ func (r *run) joinStates(a, b *state) *state {
 	})
 	out.context = joinContexts(a.context, b.context)
 	out.owned = joinOwned(a.owned, b.owned)
-	out.conditions = commonConditions(a.conditions, b.conditions)
+	out.conditions = joinConditions(a.conditions, b.conditions)
 	for _, c := range b.closed {
 		if !slices.Contains(out.closed, c) {
 			out.closed = append(slices.Clip(out.closed), c)

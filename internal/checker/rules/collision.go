@@ -67,7 +67,7 @@ func situations(e *interp.Event, capture *interp.Capture, in membership, ownGoro
 	if capture.Mode == interp.ModeUnknown {
 		either(func(s *cudaapi.Situation) { s.Mode = cudaapi.ModeGlobal })
 	}
-	if capture.Blocking == interp.Maybe && e.Legacy {
+	if capture.Blocking == interp.Maybe && (e.Legacy || e.Call.Hazard == cudaapi.IfBlocking) {
 		either(func(s *cudaapi.Situation) { s.Blocking = true })
 	}
 	if context == interp.Maybe {
@@ -103,9 +103,18 @@ const unknownCircumstances = "It depends on a stream, a mode or a device that is
 
 // collisions reports those of the running rule.
 func (c *checker) collisions() {
+	inside := map[*interp.Capture][]*interp.Event{}
 	for _, e := range c.Events {
 		for _, open := range e.Open {
-			c.collidesWithin(e, open)
+			if hit, _ := c.weighWithin(e, open); hit.rule == c.rule {
+				inside[open.Capture] = append(inside[open.Capture], e)
+			}
+		}
+	}
+	for _, capture := range c.reading.Captures {
+		unavoidable := c.Unavoidable(inside[capture], capture.Begin)
+		for _, e := range inside[capture] {
+			c.collidesWithin(e, openAt(e, capture), unavoidable[e])
 		}
 	}
 	for _, i := range c.intrusions {
@@ -119,13 +128,13 @@ func (c *checker) collisions() {
 	c.beyondTheTrace()
 }
 
-// collidesWithin checks a call that the capturing goroutine makes itself.
-func (c *checker) collidesWithin(e *interp.Event, open *interp.Open) {
-	in := membership{open.Holds(e.Stream) || c.areAliases(e.Stream, open.Begin.Stream), open.Holds(e.Event)}
-	hit, always := weigh(e, open.Capture, in, true)
-	if hit.rule != c.rule {
-		return
-	}
+func (c *checker) weighWithin(e *interp.Event, open *interp.Open) (hit collision, always bool) {
+	return weigh(e, open.Capture, membership{open.Holds(e.Stream) || c.areAliases(e.Stream, open.Begin.Stream), open.Holds(e.Event)}, true)
+}
+
+// collidesWithin judges a colliding call that the capturing goroutine makes itself.
+func (c *checker) collidesWithin(e *interp.Event, open *interp.Open, unavoidable bool) {
+	hit, always := c.weighWithin(e, open)
 	guard := c.Guard(e, open.Begin)
 	switch {
 	case c.endedElsewhere(open.Capture, e):
@@ -147,7 +156,7 @@ func (c *checker) collidesWithin(e *interp.Event, open *interp.Open) {
 		v.because = unknownCircumstances
 	case hit.rule == ruleid.CaptureProbe && e.DependsOn(open.Begin.Seq, owner.Depth)&interp.OnMemory == 0 && e.DependsOn(open.Begin.Seq, 0)&interp.OnUnseen == 0:
 		v.possible = false // a condition beside the begin is in plain sight, and does not make a wait right
-	case guard.Verdict != interp.Unguarded:
+	case guard.Verdict != interp.Unguarded && !unavoidable:
 		v.because = dependsOn(guard.Condition)
 	case hit == leftOut && e.DependsOn(open.Begin.Seq, 0)&interp.OnFlag != 0:
 		v.because = "It is set-up that is done once, and perhaps is meant to stay out of the graph"

@@ -26,7 +26,9 @@ func probeCollision(call cudaapi.Call, effect cudaapi.Effect) collision {
 		hit.does, hit.fix = "{launch} a graph on the capturing stream", "Launch after the capture, or add the graph as a child node"
 	case effect == cudaapi.ProbesStream && call.Op == cudaapi.HostResult:
 		hit.does, hit.fix = "{wait} for a result on the host", "Have the result written to device memory, and read it after the launch"
-	case effect == cudaapi.ProbesStream && call.Op == cudaapi.Unrecordable:
+	case effect == cudaapi.NotRecorded:
+		hit.does, hit.result, hit.fix = "{queue} copies that cannot be recorded", "That fails with error 900, and they are missing from the graph", "Queue each copy by itself"
+	case effect == cudaapi.ProbesStream && (call.Op == cudaapi.Unrecordable || call.Op == cudaapi.ExecUse):
 		hit.does = "{queue} work that cannot be recorded"
 	case effect == cudaapi.ProbesStream:
 		hit.does = "{probe} the capturing stream"

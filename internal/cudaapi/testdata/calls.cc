@@ -2,12 +2,13 @@
 //
 //	g++ -o calls calls.cc -I$CUDA_HOME/include -lcuda -ldl -pthread && ./calls > calls.tsv
 //
-// It needs CUDA 13. A library that is not installed is passed over, with a line on standard error.
+// Given names, it measures only those calls. It needs CUDA 13. A library that is not installed is passed over, with a line on standard error.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -182,7 +183,7 @@ static const std::vector<Row> rows = {
     {"cufftDestroy", "nothing", DO(lib("cufftDestroy", plan)), fft},
     {"cufftExecC2C", "capturing", transform, DO(fft() || lib("cufftSetStream", plan, s) || transform())},
     {"curandCreateGenerator", "nothing", generator, generator},
-    {"curandDestroyGenerator", "nothing", DO(lib("curandDestroyGenerator", handle)), DO(generator() || generate())},
+    {"curandDestroyGenerator", "nothing", DO(lib("curandDestroyGenerator", handle)), generator},
     {"curandGenerateUniform", "capturing", generate, DO(generator() || lib("curandSetStream", handle, s) || generate())},
     {"ncclCommInitAll", "nothing", communicator, communicator},
     {"ncclCommDestroy", "nothing", DO(lib("ncclCommDestroy", handle)), communicator},
@@ -210,12 +211,13 @@ static void cell(const Row &row, int mode, bool blocking, bool other) {
 }
 
 // Each row has a process of its own, since a call can spoil the context. Eight run at a time.
-int main() {
+int main(int argc, char **argv) {
   puts("call\ton\tcapture_mode\tcapturing_stream\tcaller\tcall_result\tend_result\tnodes"), fflush(stdout);
-  for (size_t i = 0; i < rows.size(); i++) {
-    if (i >= 8) wait(nullptr);
+  for (size_t i = 0, started = 0; i < rows.size(); i++) {
+    if (argc > 1 && std::find(argv + 1, argv + argc, std::string(rows[i].name)) == argv + argc) continue;
+    if (started++ >= 8) wait(nullptr);
     if (fork()) continue;
-    alarm(20);
+    alarm(55);
     if (cuInit(0) || cuDevicePrimaryCtxRetain(&ctx, 0) || cuCtxSetCurrent(ctx) || cuMemAlloc(&dev, 4096)) fputs("no GPU\n", stderr), _exit(1);
     for (int n = 0; n < 12; n++) cell(rows[i], n / 4, n / 2 % 2, n % 2);
     _exit(0);
