@@ -4,12 +4,10 @@ package watch_test
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -221,13 +219,9 @@ func grow() byte {
 }
 
 func TestWarnsOfAddressOnTheStack(t *testing.T) {
-	info, _ := debug.ReadBuildInfo()
-	if runtime.GOARCH != "amd64" || strings.Contains(fmt.Sprint(info.Settings), "purego") {
-		t.Skip("only the assembly entry knows the stack's bounds")
-	}
 	withFake(t, []string{"GOGC=off"}, func() {
 		var out bytes.Buffer
-		_, err := watch.Start(watch.Options{Output: &out})
+		w, err := watch.Start(watch.Options{Output: &out})
 		require.NoError(t, err)
 		var escaping, local uintptr
 		purego.SyscallN(symbol("cuStreamCreate"), uintptr(unsafe.Pointer(&escaping)), 0)
@@ -237,7 +231,62 @@ func TestWarnsOfAddressOnTheStack(t *testing.T) {
 			cu("cuStreamCreate", uintptr(unsafe.Pointer(&local)), 0)
 		}
 		assert.Equal(t, 1, strings.Count(out.String(), "//go:uintptrescapes"))
+		assert.Contains(t, out.String(), "watch_test.cu (")
+		assert.ErrorContains(t, w.Stop(), "cannot be watched safely")
 	})
+}
+
+// The same race, between two launches of a kernel that writes through its second argument.
+func TestKernelArgumentsAreRead(t *testing.T) {
+	const (
+		name = "_Z4copyPKfPf\x00"
+		ptx  = `.entry _Z4copyPKfPf(.param .u64 a, .param .u64 b) { ld.param.u64 %b, [b]; st.f32 [%b+8], %x; ret; }` + "\x00"
+		bare = "\x7fELF\x00 and no more than that"
+	)
+	for why, c := range map[string]struct {
+		load, get, image string
+		packed           bool
+		env              []string
+		object           string
+	}{
+		"a module's PTX":       {"cuModuleLoadData", "cuModuleGetFunction", ptx, false, nil, "byte 8 of"},
+		"a library's PTX":      {"cuLibraryLoadData", "cuLibraryGetKernel", ptx, false, nil, "byte 8 of"},
+		"a handle made unseen": {"cuLibraryLoadData", "cuLibraryGetKernel", ptx, false, []string{"FAKE_UNSEEN_KERNELS=1"}, "byte 8 of"},
+		"packed arguments":     {"cuModuleLoadData", "cuModuleGetFunction", ptx, true, nil, "byte 8 of"},
+		"only the name":        {"cuModuleLoadData", "cuModuleGetFunction", bare, false, nil, "byte 0 of"},
+	} {
+		t.Run(strings.NewReplacer(" ", "-", "'", "").Replace(why), func(t *testing.T) {
+			withFake(t, c.env, func() {
+				var pinner runtime.Pinner
+				defer pinner.Unpin()
+				address := func(p unsafe.Pointer) uintptr { pinner.Pin(p); return uintptr(p) }
+				text := func(s string) uintptr { return address(unsafe.Pointer(&[]byte(s)[0])) }
+				words := func(w ...uintptr) uintptr { return address(unsafe.Pointer(&w[0])) }
+				made := func(call string, args ...uintptr) (handle uintptr) {
+					cu(call, append([]uintptr{address(unsafe.Pointer(&handle))}, args...)...)
+					return handle
+				}
+				w := quiet(t)
+				cu("fakeParams", 2)
+				kernel := made(c.get, made(c.load, text(c.image)), text(name))
+				launch := func(in, out uintptr) {
+					if stream := made("cuStreamCreate", 1); c.packed {
+						cu("cuLaunchKernel", kernel, 1, stream, 0, words(1, words(in, out), 2, words(16), 0))
+					} else {
+						cu("cuLaunchKernel", kernel, 1, stream, words(words(in), words(out)), 0)
+					}
+				}
+				weights, out := made("cuMemAlloc_v2", 256), made("cuMemAlloc_v2", 256)
+				launch(weights, out)
+				launch(weights, out+128)
+				require.Empty(t, w.Findings())
+				launch(weights, out)
+				require.Len(t, w.Findings(), 1)
+				assert.Contains(t, w.Findings()[0].Message, "kernel _Z4copyPKfPf (argument 2) writes")
+				assert.Contains(t, w.Findings()[0].Object, c.object)
+			})
+		})
+	}
 }
 
 // The callback remembers stacks by their frame pointers. It must never mix two up,

@@ -40,7 +40,7 @@ func eachTwin(t *testing.T, test func(t *testing.T, f faults.Fault, fixed bool, 
 }
 
 func optionsFor(f faults.Fault) watch.Options {
-	options := watch.Options{Output: io.Discard}
+	options := watch.Options{Output: io.Discard, Provoke: f.Name == "rareFinalizer"}
 	if f.Name == "overdue" {
 		options.Deadline = faults.Deadline
 	}
@@ -113,12 +113,15 @@ func TestFaultsOnSimulator(t *testing.T) {
 		device := sim.New()
 		gputest.Register(device)
 		device.OnCrash(func(*sim.Crash) {})
-		options := optionsFor(f)
-		options.Source = watchsim.Source(device)
+		var trace bytes.Buffer
+		options, racing := optionsFor(f), slices.Equal(marked(t, f, "first"), marked(t, f, "second"))
+		if options.Source = watchsim.Source(device); !racing { // a trace would make each call take its stack
+			options.Trace = &trace
+		}
 		w, err := watch.Start(options)
 		require.NoError(t, err)
-		if slices.Equal(marked(t, f, "first"), marked(t, f, "second")) {
-			device.Observe(func(sim.Call) { // calls take time until two have overlapped
+		if racing {
+			device.ObserveDetails(func(sim.Call, sim.Details) { // calls take time until two have overlapped
 				if len(w.Findings()) == 0 {
 					time.Sleep(50 * time.Microsecond)
 				}
@@ -133,6 +136,11 @@ func TestFaultsOnSimulator(t *testing.T) {
 			assert.ErrorIs(t, err, watch.ErrFindings)
 		}
 		checkFindings(t, f, fixed, w.Findings())
+		if !racing {
+			replayed, err := watch.Replay(&trace, optionsFor(f))
+			require.NoError(t, err)
+			assert.Equal(t, w.Findings(), replayed)
+		}
 	})
 }
 
@@ -160,7 +168,7 @@ func TestOneFault(t *testing.T) {
 	require.NoError(t, err)
 	options := optionsFor(f)
 	options.JSON, options.Trace = os.Stdout, trace
-	options.Halt = f.Rule == ruleid.GraphRace || f.Rule == ruleid.UseAfterDestroy || f.Name == "pollCaptureInfo"
+	options.Halt = f.Rule == ruleid.GraphRace || f.Rule == ruleid.UseAfterDestroy || f.Rule == ruleid.CaptureGoMem || f.Name == "pollCaptureInfo"
 	w, err := watch.Start(options)
 	require.NoError(t, err)
 	if err := f.Run(gputest.GPU(t), fixed); fixed {
@@ -201,20 +209,4 @@ func decodeFindings(t *testing.T, text []byte) (found []report.Finding) {
 		found = append(found, f)
 	}
 	return found
-}
-
-// After a change to the programs' lines, record the traces again on a GPU:
-//
-//	go test -trimpath -run FaultsOnGPU . -record testdata/traces
-func TestFaultsInTraces(t *testing.T) {
-	eachTwin(t, func(t *testing.T, f faults.Fault, fixed bool, name string) {
-		trace, err := os.ReadFile(filepath.Join("testdata", "traces", name+".jsonl"))
-		require.NoError(t, err)
-		found, err := watch.Replay(bytes.NewReader(trace), optionsFor(f))
-		require.NoError(t, err)
-		if f.Name == "pollCaptureInfo" && !fixed { // it was halted in mid-capture
-			found = slices.DeleteFunc(found, func(f report.Finding) bool { return f.Rule == ruleid.CaptureLeak })
-		}
-		checkFindings(t, f, fixed, found)
-	})
 }

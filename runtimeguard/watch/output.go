@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/rt/ledger"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 	"github.com/graphvet/graphvet/runtimeguard/watch/report"
@@ -20,18 +21,13 @@ func (s sink) Enter(c *event.Call) bool {
 	if w.ledger != nil && !w.active.Load() && c.API.IsDriver() && !w.active.Swap(true) {
 		w.ledger.Active()
 	}
-	if w.trace != nil {
-		w.trace.Enter(c)
+	if w.options.Provoke && c.API.Op == cudaapi.EndCapture {
+		provoke()
 	}
-	return w.detector.Enter(c) || w.trace != nil
+	return w.detector.Enter(c)
 }
 
-func (s sink) Exit(c *event.Call) {
-	if s.w.trace != nil {
-		s.w.trace.Exit(c)
-	}
-	s.w.detector.Exit(c)
-}
+func (s sink) Exit(c *event.Call) { s.w.detector.Exit(c) }
 
 func (w *Watcher) write(f report.Finding) {
 	w.mu.Lock()
@@ -69,9 +65,16 @@ func (w *Watcher) notice(err error) {
 	if blind {
 		w.blind = err
 	}
-	if w.ledger != nil {
-		w.ledger.Notice(err.Error(), blind)
-		return
+	disturbed := errors.Is(err, event.ErrDisturbed)
+	if disturbed && w.failed == nil {
+		w.failed = event.ErrDisturbed
 	}
-	fmt.Fprintf(w.options.Output, "graphvet watch: %v\n", err)
+	switch {
+	case w.ledger == nil:
+		fmt.Fprintf(w.options.Output, "graphvet watch: %v\n", err)
+	case disturbed:
+		w.ledger.Disturbed(err)
+	default:
+		w.ledger.Notice(err.Error(), blind)
+	}
 }

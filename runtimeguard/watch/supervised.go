@@ -29,7 +29,7 @@ func watchFor(dir string) error {
 	if err != nil {
 		return err
 	}
-	options := Options{Halt: settings.Halt, Ignore: settings.Ignore, Deadline: settings.Deadline}
+	options := Options{Halt: settings.Halt, Ignore: settings.Ignore, Deadline: settings.Deadline, Provoke: settings.Provoke, Possible: settings.Possible}
 	if settings.TraceDir != "" {
 		name := fmt.Sprintf("%s-%d.jsonl", filepath.Base(os.Args[0]), os.Getpid())
 		options.Trace = &file{book: book, path: filepath.Join(settings.TraceDir, name)}

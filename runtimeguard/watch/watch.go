@@ -1,7 +1,7 @@
 // Package watch is a race detector for CUDA graphs. It sees the calls of any
 // binding, and those made inside libraries such as cuBLAS, through CUPTI. When one
-// is about to break a capture, land in someone else's, or race on a graph, it
-// reports both sides with their Go stacks.
+// is about to break a capture, land in someone else's, race on a graph or on device
+// memory, or launch a graph whose memory is gone, it reports both sides with their Go stacks.
 //
 // "graphvet test" and "graphvet run" add it to a build with no edit. In a test
 // package it takes one line:
@@ -15,7 +15,8 @@
 //	w.Exit(0) // 66 if there were findings
 //
 // The watcher needs Linux, a GPU and the CUPTI library, but not cgo. Package
-// watchsim puts it on the simulator instead.
+// watchsim puts it on the simulator instead, and package arena tells it of a
+// program's own allocator.
 package watch
 
 import (
@@ -72,6 +73,11 @@ type Options struct {
 	Trace io.Writer
 	// Source is what to watch in place of the GPU.
 	Source Source
+	// Provoke makes rare faults happen. Before each capture ends, the watcher runs the
+	// collector, waits for finalizers and cleanups, and holds the capture open a moment longer.
+	Provoke bool
+	// Possible asks for the races, too, that what is known of a kernel allows but does not show.
+	Possible bool
 }
 
 // Watcher watches from [Start] until [Watcher.Stop]. Its methods may be called
@@ -89,7 +95,7 @@ type Watcher struct {
 	stopped  bool
 	findings []report.Finding
 	blind    error // why the source sees nothing after all
-	failed   error // the first in writing a finding
+	failed   error // the first in writing a finding, or that the program was disturbed
 }
 
 // Start begins to watch. It should come before the first CUDA call: of what
@@ -130,7 +136,10 @@ func newWatcher(options Options, book *ledger.Writer) (*Watcher, error) {
 	if err != nil {
 		return w, err
 	}
-	config := detect.Config{Deadline: options.Deadline, Ignore: ignore, Write: w.write, Handle: w.handle}
+	config := detect.Config{Deadline: options.Deadline, Ignore: ignore, Possible: options.Possible, Write: w.write, Handle: w.handle}
+	if options.Trace != nil {
+		config.Record = func(c *event.Call, exit bool) { w.trace.Record(c, exit) }
+	}
 	if book != nil {
 		config.Ledger = book
 	}
@@ -191,7 +200,8 @@ func (w *Watcher) Findings() []report.Finding {
 
 // Stop reports the captures that are still open, and ends the watching. Its error
 // wraps [ErrFindings] if there were any, and [ErrNotWatching] if the GPU turned out
-// to be unusable. It also tells of a finding or a trace that could not be written.
+// to be unusable. It also tells of a finding or a trace that could not be written,
+// and of a binding that is not safe to watch.
 func (w *Watcher) Stop() error {
 	if w == nil || w.detector == nil {
 		return nil
@@ -223,7 +233,7 @@ func (w *Watcher) Stop() error {
 }
 
 // Exit stops the watcher and ends the process with the status or, if that is 0,
-// with 66 if there were findings. A file that could not be written gives 1, and
+// with 66 if there were findings. Any other error of Stop gives 1, and
 // so does not watching, if the environment has GRAPHVET_REQUIRE_GPU=1.
 func (w *Watcher) Exit(status int) { os.Exit(w.finish(status)) }
 

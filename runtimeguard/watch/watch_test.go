@@ -143,7 +143,7 @@ func TestOverlapShowsTheCallInProgress(t *testing.T) {
 	graph, err := device.GraphCreate()
 	require.NoError(t, err)
 	inside, leave := make(chan struct{}), make(chan struct{})
-	device.Observe(func(c sim.Call) {
+	device.ObserveDetails(func(c sim.Call, _ sim.Details) {
 		if c.Name == "cuGraphClone" && !c.Done {
 			inside <- struct{}{}
 			<-leave
@@ -183,7 +183,7 @@ func TestReplayOfDamagedTraces(t *testing.T) {
 	for trace, want := range map[string]string{
 		"":        "empty",
 		"hello\n": "line 1: this is not a graphvet trace",
-		`{"format":"graphvet-trace","version":2}`: "format version 2",
+		`{"format":"graphvet-trace","version":3}`: "format version 3",
 		header + `{}`:                               "line 2: the line is not",
 		header + `{"enter":"cuInit"}`:               "no id",
 		header + `{"enter":"cuInit","id":1,"at":4}`: "stack 4",

@@ -38,6 +38,7 @@ const (
 var copiedPackages = []string{
 	"runtimeguard/watch", "runtimeguard/watch/report", "runtimeguard/watch/internal/cupti",
 	"runtimeguard/watch/internal/detect", "runtimeguard/watch/internal/event", "runtimeguard/watch/internal/trace",
+	"runtimeguard/watch/internal/host", "runtimeguard/watch/internal/kernel",
 	"internal/cudaapi", "internal/rt/goid", "internal/ruleid", "internal/rt/ledger", "internal/rt/notes",
 }
 

@@ -45,6 +45,8 @@ type Settings struct {
 	Deadline time.Duration
 	Ignore   []string
 	Halt     bool
+	Provoke  bool
+	Possible bool
 	// Announce has notices printed at once. Otherwise the command prints them at the
 	// end, since go test hides the output of a package that passes.
 	Announce bool
@@ -74,28 +76,32 @@ func ReadSettings(dir string) (Settings, error) {
 }
 
 type record struct {
-	Active  bool            `json:",omitempty"`
-	Halted  bool            `json:",omitempty"`
-	Notice  string          `json:",omitempty"`
-	Blind   bool            `json:",omitempty"`
-	Failed  bool            `json:",omitempty"`
-	Found   *report.Finding `json:",omitempty"`
-	Site    uint64          `json:",omitempty"`
-	IfStill *report.Finding `json:",omitempty"` // the finding if a capture from Site stays open
+	Active    bool            `json:",omitempty"`
+	Halted    bool            `json:",omitempty"`
+	Notice    string          `json:",omitempty"`
+	Blind     bool            `json:",omitempty"`
+	Failed    bool            `json:",omitempty"`
+	Disturbed bool            `json:",omitempty"`
+	Found     *report.Finding `json:",omitempty"`
+	Site      uint64          `json:",omitempty"`
+	IfStill   *report.Finding `json:",omitempty"` // the finding if a capture from Site stays open
 }
 
-// slot is an open capture. Site is 0 in a free one.
+// slot is an open capture, or a failed call that may yet be tried again. Site is 0 in a free one.
 type slot struct{ Site, Goroutine, Thread, Stream uint64 }
 
 // Result is what the processes of one program left behind.
 type Result struct {
-	Started  bool // a watcher started in at least one
-	Active   bool // and saw a call
-	Blind    bool // or could not watch
-	Failed   bool // or could not write a file
-	Notices  []string
-	Findings int
-	// Open has the captures that were never ended, one for each place.
+	Started   bool // a watcher started in at least one
+	Active    bool // and saw a call
+	Blind     bool // or could not watch
+	Failed    bool // or could not write a file
+	Disturbed bool // or may have changed what the program did
+	Crashed   bool // the program ended by a signal, a panic or a fatal error
+	Notices   []string
+	Findings  int
+	// Open has the captures that were never ended and the calls that were never tried
+	// again, one for each place.
 	Open []report.Finding
 }
 
@@ -127,6 +133,7 @@ func (r *Result) add(process string) error {
 		}
 		r.Active, r.Blind = r.Active || rec.Active, r.Blind || rec.Blind
 		r.Failed, halted = r.Failed || rec.Failed, halted || rec.Halted
+		r.Disturbed = r.Disturbed || rec.Disturbed
 		if rec.Notice != "" && !slices.Contains(r.Notices, rec.Notice) {
 			r.Notices = append(r.Notices, rec.Notice)
 		}
@@ -151,7 +158,9 @@ func (r *Result) add(process string) error {
 	for _, s := range slots {
 		if f := sites[s.Site]; f != nil {
 			delete(sites, s.Site)
-			f.Object, f.Sides[0].Thread = fmt.Sprintf("stream %#x", s.Stream), s.Thread
+			if f.Sides[0].Thread = s.Thread; s.Stream != 0 {
+				f.Object = fmt.Sprintf("stream %#x", s.Stream)
+			}
 			if f.Sides[0].Goroutine != 0 {
 				f.Sides[0].Goroutine = s.Goroutine
 			}

@@ -75,6 +75,11 @@ func (w *Writer) Notice(text string, blind bool) { w.write(record{Notice: text, 
 // Failed notes that a file which the user asked for could not be written.
 func (w *Writer) Failed(err error) { w.write(record{Notice: err.Error(), Failed: true}) }
 
+// Disturbed notes that watching may have changed what the program did.
+func (w *Writer) Disturbed(err error) {
+	w.write(record{Notice: err.Error(), Failed: true, Disturbed: true})
+}
+
 // Found notes a finding that the process has already printed.
 func (w *Writer) Found(f report.Finding) { w.write(record{Found: &f}) }
 

@@ -23,6 +23,9 @@ type Finding struct {
 	// Sides are the offending call and then the calls that it conflicts with.
 	// A capture that was left open has only the call that began it.
 	Sides []Side `json:"sides"`
+	// Possible is set if what is known allows the mistake, and does not show it.
+	// Such findings are made only on request.
+	Possible bool `json:"possible,omitempty"`
 }
 
 // Side is one CUDA call that takes part in a mistake.
@@ -35,6 +38,8 @@ type Side struct {
 	// Stack is the Go stack, innermost first, without the frames of the runtime,
 	// of cgo, of purego and of lockedgraph's drivers.
 	Stack []Frame `json:"stack"`
+	// Kernel is the name of the kernel that the call launches, if that is known.
+	Kernel string `json:"kernel,omitempty"`
 }
 
 // Frame is one line of a stack.
@@ -74,12 +79,20 @@ func (f *Finding) UnmarshalJSON(data []byte) error {
 func (f Finding) String() string {
 	const bar = "==================\n"
 	var b strings.Builder
-	fmt.Fprintf(&b, "%sWARNING: CUDA GRAPH FAULT (%s)\n%s\n", bar, plain(f.Rule), plain(f.Message))
+	title := "CUDA GRAPH FAULT"
+	if f.Possible {
+		title = "POSSIBLE " + title
+	}
+	fmt.Fprintf(&b, "%sWARNING: %s (%s)\n%s\n", bar, title, plain(f.Rule), plain(f.Message))
 	if f.Object != "" {
 		fmt.Fprintf(&b, "Object: %s\n", plain(f.Object))
 	}
 	for _, s := range f.Sides {
-		fmt.Fprintf(&b, "\n%s: %s by ", plain(s.Role), plain(s.Call))
+		fmt.Fprintf(&b, "\n%s: %s ", plain(s.Role), plain(s.Call))
+		if s.Kernel != "" {
+			fmt.Fprintf(&b, "of %s ", plain(s.Kernel))
+		}
+		b.WriteString("by ")
 		if s.Goroutine == 0 {
 			fmt.Fprintf(&b, "thread %d, which Go did not start:\n", s.Thread)
 		} else {

@@ -1,4 +1,4 @@
-//go:build linux && amd64 && !purego
+//go:build linux && amd64 && !purego && !go1.27
 
 package cupti
 
@@ -12,10 +12,14 @@ import (
 
 // purego's callbacks go through reflection. Here the callback is a few instructions
 // in front of the entry that cgo's own exports use, and most exits never enter Go.
+//
+// The assembly knows how the runtime lays out a callback's frame, so it is built only
+// with the releases of Go that were tested. To add one, raise the bound in the build
+// constraints of the entry files, and run this package's tests and package watch's.
 
 // entryPoint returns the C function to give to CUPTI.
 func entryPoint() uintptr {
-	setTarget.Do(func() { target = func(f *frame) { dispatch(f.id, f.data) } })
+	setGoEntry.Do(func() { goEntry = func(f *frame) { dispatch(f.id, f.data) } })
 	return callbackAddress()
 }
 
@@ -30,10 +34,10 @@ type frame struct {
 	data *callbackData
 }
 
-// target lets the assembly find the function's register-based entry.
-var target func(*frame) //nolint:unused // read by entry_fast_amd64.s
+// goEntry lets the assembly find the function's register-based entry.
+var goEntry func(*frame) //nolint:unused // read by entry_fast_amd64.s
 
-var setTarget sync.Once
+var setGoEntry sync.Once
 
 // fingerprint hashes the return addresses of the goroutine that called into C, by
 // its frame pointers, and returns the first and the last of them. It reads only
@@ -49,7 +53,6 @@ var knownStacks [4096]atomic.Pointer[knownStack]
 
 // unwind is event.Here for a callback. The runtime takes several microseconds to
 // unwind a stack, so it is asked once for each that the frame pointers tell apart.
-// If a release of Go lays a callback's frames out differently, it is asked every time.
 func unwind() *event.Stack {
 	hash, first, last := fingerprint()
 	slot := &knownStacks[hash%uint64(len(knownStacks))]

@@ -1,4 +1,4 @@
-//go:build linux && !purego
+//go:build linux && !purego && !go1.27
 
 #include "go_asm.h"
 #include "textflag.h"
@@ -88,7 +88,7 @@ enter:
 	ADJSP $24
 	MOVL  DX, frame_id(SP)
 	MOVQ  CX, frame_data(SP)
-	MOVQ  ·target(SB), DI
+	MOVQ  ·goEntry(SB), DI
 	MOVQ  (DI), DI
 	MOVQ  SP, SI
 	XORL  DX, DX

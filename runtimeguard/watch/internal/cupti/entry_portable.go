@@ -1,4 +1,4 @@
-//go:build linux && (arm64 || (amd64 && purego))
+//go:build linux && (arm64 || (amd64 && (purego || go1.27)))
 
 package cupti
 

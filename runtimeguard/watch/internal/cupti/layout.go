@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 )
 
@@ -19,8 +20,6 @@ type kind uint8
 const (
 	skip64 kind = iota
 	skip32
-	skip16
-	skip8
 	stream
 	cudaEvent
 	lastEvent
@@ -29,41 +28,70 @@ const (
 	exec
 	node
 	context
-	address
-	size
-	height // of a pitched allocation
+	module
+	function
+	address // that is freed, mapped or registered
+	target  // address that is written
+	source  // address that is read
+	size    // in bytes, or in the units of a memset
+	pitch
+	height
+	count // of the entries in the call's arrays
 	mode
 	flags
+	device
+	dim // of a grid, and then of a block
+	fill8
+	fill16
+	fill32
 
 	// The rest are pointers.
 
 	out
 	lent    // to a graph that something else owns
 	lentAny // to a result that may hold such graphs
-	pitch
+	sizeOut
+	countOut
 	modePointer
 	launch
+	args
+	extra
+	from // nodes
+	to   // nodes
+	targets
+	sources
+	sizes
+	name
+	image
+	path
+	buffer
 	copy2D
 	copy3D
 	memset
+	kernelNode
+	allocNode
 	nodeParams
 )
 
 var kinds = map[string]kind{
-	"_": skip64, "_32": skip32, "_16": skip16, "_8": skip8,
+	"_": skip64, "_32": skip32,
 	"stream": stream, "event": cudaEvent, "lastEvent": lastEvent, "graph": graph, "child": child, "exec": exec, "node": node,
-	"context": context, "address": address, "size": size, "height": height, "mode": mode, "flags": flags,
-	"*out": out, "*lent": lent, "*lentAny": lentAny, "*pitch": pitch, "*mode": modePointer, "*launch": launch,
-	"*copy2D": copy2D, "*copy3D": copy3D, "*memset": memset, "*nodeParams": nodeParams,
+	"context": context, "module": module, "function": function, "address": address, "target": target, "source": source,
+	"size": size, "pitch": pitch, "height": height, "count": count, "mode": mode, "flags": flags, "device": device, "dim": dim,
+	"fill8": fill8, "fill16": fill16, "fill32": fill32,
+	"*out": out, "*lent": lent, "*lentAny": lentAny, "*size": sizeOut, "*count": countOut, "*mode": modePointer,
+	"*launch": launch, "*args": args, "*extra": extra, "*from": from, "*to": to,
+	"*targets": targets, "*sources": sources, "*sizes": sizes, "*name": name, "*image": image, "*path": path, "*buffer": buffer,
+	"*copy2D": copy2D, "*copy3D": copy3D, "*memset": memset, "*kernelNode": kernelNode, "*allocNode": allocNode, "*nodeParams": nodeParams,
 }
 
 func (k kind) size() uintptr {
 	switch k {
-	case skip32, mode, flags:
+	case skip32, mode, flags, device, dim, fill32:
 		return 4
-	case skip16:
+	case fill16:
 		return 2
-	case skip8:
+	case fill8:
 		return 1
 	}
 	return 8
@@ -77,8 +105,9 @@ type field struct {
 
 // layout is how to read one watched call.
 type layout struct {
-	api    *event.API
-	fields []field // without the skipped ones
+	api     *event.API
+	fields  []field // without the skipped ones
+	teaches bool    // what it returns tells of modules or kernels
 }
 
 // parameters returns every field of a signature, placed as C places them.
@@ -103,10 +132,13 @@ func layoutOf(name string) *layout {
 		return nil
 	}
 	for _, f := range parameters(signature) {
-		if f.kind > skip8 {
+		if f.kind > skip32 {
 			l.fields = append(l.fields, f)
 		}
+		l.teaches = l.teaches || f.kind == module || f.kind == image || f.kind == path || f.kind == function && l.api.Op == cudaapi.OpNone
 	}
+	trait := l.api.Trait
+	l.teaches = l.teaches || trait == event.DestroysContext || trait == event.ReleasesPrimary || trait == event.ResetsPrimary
 	return l
 }
 
@@ -136,111 +168,37 @@ const maxCallbacks = 2048
 const (
 	launchStream = 32
 
-	copy2DSourceType, copy2DTargetType = 16, 72
-	copy3DSourceType, copy3DTargetType = 32, 120
-	copyHost, copyDevice               = 8, 16 // from either type
+	kernelShape, kernelArgs, kernelExtra, kernelHandle = 8, 40, 48, 56
+	memsetPitch, memsetUnit, memsetWidth, memsetHeight = 8, 20, 24, 32
+	allocSize, allocAddress                            = 104, 112
+	bufferSize                                         = 8
+
+	copyHost, copyDevice = 8, 16 // from the type of either end
 
 	nodeUnion      = 16
-	nodeCopyParams = nodeUnion + 16
+	nodeCopyParams = 16 // from the union
 )
 
-// The values of CUmemorytype and CUgraphNodeType that matter.
+// copyLayout describes a struct that has the source, then the target in the same form,
+// and then the width and the height. Each end starts with its x, y and perhaps z.
+type copyLayout struct {
+	target, width uintptr
+	typ, pitch    uintptr // from the start of either end
+	planes        bool    // the pitch is followed by the height of a plane, and the height by their number
+}
+
+var (
+	layout2D = copyLayout{target: 56, width: 112, typ: 16, pitch: 48}
+	layout3D = copyLayout{target: 88, width: 176, typ: 32, pitch: 72, planes: true}
+)
+
+// The values of CUmemorytype and CUgraphNodeType that matter, and the keys of a launch's extra list.
 const (
 	memoryHost, memoryDevice, memoryUnified = 1, 2, 4
 
-	nodeCopy, nodeSet, nodeChild, nodeConditional = 1, 2, 4, 13
+	nodeKernel, nodeCopy, nodeSet, nodeHost, nodeChild            = 0, 1, 2, 3, 4
+	nodeEventWait, nodeEventRecord, nodeSignal, nodeSemaphoreWait = 6, 7, 8, 9
+	nodeAlloc, nodeMemoryOps, nodeConditional                     = 10, 12, 13
+
+	extraEnd, extraBuffer, extraSize = 0, 1, 2
 )
-
-func at[T any](p unsafe.Pointer, offset uintptr) T { return *(*T)(unsafe.Add(p, offset)) }
-
-// decode fills in c from the call's parameters. Results are read only after success.
-func (l *layout) decode(c *event.Call, params unsafe.Pointer, succeeded bool) {
-	if params == nil {
-		return
-	}
-	for _, f := range l.fields {
-		if f.kind < out {
-			decodeValue(c, f.kind, unsafe.Add(params, f.offset))
-		} else if p := at[unsafe.Pointer](params, f.offset); p != nil {
-			decodePointer(c, f.kind, p, succeeded)
-		}
-	}
-}
-
-func decodeValue(c *event.Call, k kind, p unsafe.Pointer) {
-	switch k {
-	case stream:
-		c.Stream = at[uint64](p, 0)
-	case cudaEvent:
-		c.Event = at[uint64](p, 0)
-	case lastEvent:
-		c.LastEvent = at[uint64](p, 0)
-	case graph:
-		c.Graph = at[uint64](p, 0)
-	case child:
-		c.Child = at[uint64](p, 0)
-	case exec:
-		c.Exec = at[uint64](p, 0)
-	case node:
-		c.Node = at[uint64](p, 0)
-	case context:
-		if ctx := at[uint64](p, 0); ctx != 0 {
-			c.Context = ctx
-		}
-	case address:
-		c.Memory = append(c.Memory, at[uint64](p, 0))
-	case size:
-		c.Size = at[uint64](p, 0)
-	case height:
-		c.Size *= at[uint64](p, 0)
-	case mode:
-		c.Mode = at[uint32](p, 0)
-	case flags:
-		c.Flags = at[uint32](p, 0)
-	}
-}
-
-func decodePointer(c *event.Call, k kind, p unsafe.Pointer, succeeded bool) {
-	switch {
-	case k == out && succeeded:
-		c.Out = at[uint64](p, 0)
-	case k == lent && succeeded:
-		c.Lent = at[uint64](p, 0)
-	case k == lentAny && succeeded:
-		c.Lent = event.AnyGraph
-	case k == pitch && succeeded:
-		c.Size = at[uint64](p, 0)
-	case k == modePointer:
-		c.Mode = at[uint32](p, 0)
-	case k == launch:
-		c.Stream = at[uint64](p, launchStream)
-	case k == copy2D:
-		decodeCopy(c, p, copy2DSourceType, copy2DTargetType)
-	case k == copy3D:
-		decodeCopy(c, p, copy3DSourceType, copy3DTargetType)
-	case k == memset:
-		decodeValue(c, address, p)
-	case k == nodeParams:
-		switch at[uint32](p, 0) {
-		case nodeCopy:
-			decodeCopy(c, unsafe.Add(p, nodeCopyParams), copy3DSourceType, copy3DTargetType)
-		case nodeSet:
-			decodeValue(c, address, unsafe.Add(p, nodeUnion))
-		case nodeChild:
-			decodeValue(c, child, unsafe.Add(p, nodeUnion))
-		case nodeConditional:
-			decodePointer(c, lentAny, p, succeeded)
-		}
-	}
-}
-
-func decodeCopy(c *event.Call, p unsafe.Pointer, source, target uintptr) {
-	for _, end := range [...]uintptr{source, target} {
-		switch at[uint32](p, end) {
-		case memoryHost:
-			decodeValue(c, address, unsafe.Add(p, end+copyHost))
-		case memoryDevice, memoryUnified:
-			decodeValue(c, address, unsafe.Add(p, end+copyDevice))
-		}
-	}
-}

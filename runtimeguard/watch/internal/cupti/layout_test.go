@@ -47,12 +47,17 @@ var (
 // cTypes gives the types that a parameter of each kind may have.
 var cTypes = map[kind]string{
 	stream: "CUstream", cudaEvent: "CUevent", lastEvent: "CUevent", graph: "CUgraph", child: "CUgraph", exec: "CUgraphExec",
-	node: "CUgraphNode", context: "CUcontext", address: "CUdeviceptr,void*,const void*", size: "size_t", height: "size_t",
-	mode: "CUstreamCaptureMode", flags: "unsigned", lent: "CUgraph*", lentAny: "CUgraphNodeParams*", pitch: "size_t*",
+	node: "CUgraphNode", context: "CUcontext", module: "CUmodule,CUlibrary", function: "CUfunction,CUkernel", device: "CUdevice",
+	address: "CUdeviceptr,void*", target: "CUdeviceptr,void*", source: "CUdeviceptr,const void*",
+	size: "size_t", height: "size_t", pitch: "size_t", count: "size_t", dim: "unsigned", countOut: "size_t*", args: "void**", extra: "void**",
+	from: "const CUgraphNode*", to: "const CUgraphNode*,CUgraphNode*", targets: "CUdeviceptr*", sources: "CUdeviceptr*", sizes: "size_t*",
+	name: "const char*", path: "const char*", image: "const void*", buffer: "const CUDA_EXTERNAL_MEMORY_BUFFER_DESC*",
+	kernelNode: "const CUDA_KERNEL_NODE_PARAMS_v1*,const CUDA_KERNEL_NODE_PARAMS_v2*", allocNode: "CUDA_MEM_ALLOC_NODE_PARAMS*",
+	mode: "CUstreamCaptureMode", flags: "unsigned", lent: "CUgraph*", lentAny: "CUgraphNodeParams*", sizeOut: "size_t*",
 	modePointer: "CUstreamCaptureMode*", launch: "const CUlaunchConfig*", copy2D: "const CUDA_MEMCPY2D*",
 	copy3D: "const CUDA_MEMCPY3D*,const CUDA_MEMCPY3D_PEER*", memset: "const CUDA_MEMSET_NODE_PARAMS*",
 	nodeParams: "CUgraphNodeParams*",
-	out:        "CUstream*,CUevent*,CUgraph*,CUgraphExec*,CUgraphNode*,CUdeviceptr*,void**,CUgraphConditionalHandle*",
+	out:        "CUstream*,CUevent*,CUgraph*,CUgraphExec*,CUgraphNode*,CUdeviceptr*,void**,CUcontext*,CUmodule*,CUlibrary*,CUfunction*,CUkernel*",
 }
 
 // TestLayoutsMatchHeaders has the C compiler assert every offset, size and type that is read.
@@ -102,20 +107,41 @@ func TestLayoutsMatchHeaders(t *testing.T) {
 		"CUlaunchConfig, hStream":                 launchStream,
 		"CUDA_MEMSET_NODE_PARAMS, dst":            0,
 		"CUgraphNodeParams, type":                 0,
-		"CUgraphNodeParams, memcpy.copyParams":    nodeCopyParams,
-		"CUgraphNodeParams, memset.dst":           nodeUnion,
-		"CUgraphNodeParams, graph.graph":          nodeUnion,
+		"CUgraphNodeParams, memcpy.copyParams":    nodeUnion + nodeCopyParams,
+		"CUlaunchConfig, gridDimX":                0, "CUlaunchConfig, blockDimX": 12,
+		"CUDA_MEMSET_NODE_PARAMS, pitch":         memsetPitch,
+		"CUDA_MEMSET_NODE_PARAMS, elementSize":   memsetUnit,
+		"CUDA_MEMSET_NODE_PARAMS, width":         memsetWidth,
+		"CUDA_MEMSET_NODE_PARAMS, height":        memsetHeight,
+		"CUDA_KERNEL_NODE_PARAMS, gridDimX":      kernelShape,
+		"CUDA_KERNEL_NODE_PARAMS, kernelParams":  kernelArgs,
+		"CUDA_KERNEL_NODE_PARAMS, extra":         kernelExtra,
+		"CUDA_KERNEL_NODE_PARAMS, kern":          kernelHandle,
+		"CUDA_MEM_ALLOC_NODE_PARAMS, bytesize":   allocSize,
+		"CUDA_MEM_ALLOC_NODE_PARAMS, dptr":       allocAddress,
+		"CUDA_EXTERNAL_MEMORY_BUFFER_DESC, size": bufferSize,
+		"CUgraphNodeParams, kernel.kern":         nodeUnion + kernelHandle,
+		"CUgraphNodeParams, memset.height":       nodeUnion + memsetHeight,
+		"CUgraphNodeParams, alloc.dptr":          nodeUnion + allocAddress,
+		"CUgraphNodeParams, eventWait.event":     nodeUnion,
+		"CUgraphNodeParams, eventRecord.event":   nodeUnion,
+		"CUgraphNodeParams, memset.dst":          nodeUnion,
+		"CUgraphNodeParams, graph.graph":         nodeUnion,
 	} {
 		check("offsetof(%s) == %d", member, offset)
 	}
-	for end, offset := range map[string]uintptr{
-		"CUDA_MEMCPY2D, src": copy2DSourceType, "CUDA_MEMCPY2D, dst": copy2DTargetType,
-		"CUDA_MEMCPY3D, src": copy3DSourceType, "CUDA_MEMCPY3D, dst": copy3DTargetType,
-		"CUDA_MEMCPY3D_PEER, src": copy3DSourceType, "CUDA_MEMCPY3D_PEER, dst": copy3DTargetType,
-	} {
-		check("offsetof(%sMemoryType) == %d", end, offset)
-		check("offsetof(%sHost) == %d", end, offset+copyHost)
-		check("offsetof(%sDevice) == %d", end, offset+copyDevice)
+	for name, l := range map[string]copyLayout{"CUDA_MEMCPY2D": layout2D, "CUDA_MEMCPY3D": layout3D, "CUDA_MEMCPY3D_PEER": layout3D} {
+		members := map[string]uintptr{"WidthInBytes": l.width, "Height": l.width + 8}
+		for end, start := range map[string]uintptr{"src": 0, "dst": l.target} {
+			members[end+"XInBytes"], members[end+"Y"], members[end+"Pitch"] = start, start+8, start+l.pitch
+			members[end+"MemoryType"], members[end+"Host"], members[end+"Device"] = start+l.typ, start+l.typ+copyHost, start+l.typ+copyDevice
+			if l.planes {
+				members[end+"Z"], members[end+"Height"], members["Depth"] = start+16, start+l.pitch+8, l.width+16
+			}
+		}
+		for member, offset := range members {
+			check("offsetof(%s, %s) == %d", name, member, offset)
+		}
 	}
 	for name, value := range map[string]int{
 		"CUPTI_API_ENTER": 0, "CUPTI_CB_DOMAIN_DRIVER_API": driverDomain, "CUPTI_ERROR_NOT_INITIALIZED": errNotInitialized,
@@ -124,6 +150,12 @@ func TestLayoutsMatchHeaders(t *testing.T) {
 		"CU_MEMORYTYPE_HOST": memoryHost, "CU_MEMORYTYPE_DEVICE": memoryDevice, "CU_MEMORYTYPE_UNIFIED": memoryUnified,
 		"CU_GRAPH_NODE_TYPE_MEMCPY": nodeCopy, "CU_GRAPH_NODE_TYPE_MEMSET": nodeSet,
 		"CU_GRAPH_NODE_TYPE_GRAPH": nodeChild, "CU_GRAPH_NODE_TYPE_CONDITIONAL": nodeConditional,
+		"CU_GRAPH_NODE_TYPE_KERNEL": nodeKernel, "CU_GRAPH_NODE_TYPE_HOST": nodeHost, "CU_GRAPH_NODE_TYPE_MEM_ALLOC": nodeAlloc,
+		"CU_GRAPH_NODE_TYPE_WAIT_EVENT": nodeEventWait, "CU_GRAPH_NODE_TYPE_EVENT_RECORD": nodeEventRecord,
+		"CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL": nodeSignal, "CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT": nodeSemaphoreWait,
+		"CU_GRAPH_NODE_TYPE_BATCH_MEM_OP": nodeMemoryOps, "CU_MEMHOSTALLOC_WRITECOMBINED": event.WriteCombined,
+		"CU_LAUNCH_PARAM_END_AS_INT": extraEnd, "CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT": extraBuffer, "CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT": extraSize,
+		"CUDA_ERROR_INVALID_CONTEXT": event.NoContext, "CUDA_ERROR_INVALID_HANDLE": event.BadHandle,
 		"CU_EVENT_RECORD_EXTERNAL": event.External, "CU_EVENT_WAIT_EXTERNAL": event.External,
 
 		"CUDA_ERROR_NOT_READY": event.NotReady, "CUDA_ERROR_CAPTURED_EVENT": event.Captured,
@@ -158,6 +190,7 @@ func TestSignaturesAgreeWithTheTableOfCalls(t *testing.T) {
 	roles := map[cudaapi.Role]kind{
 		cudaapi.Stream: stream, cudaapi.Event: cudaEvent, cudaapi.LastEvent: lastEvent, cudaapi.Graph: graph, cudaapi.Child: child,
 		cudaapi.Exec: exec, cudaapi.Node: node, cudaapi.Config: launch, cudaapi.Mode: mode, cudaapi.Flags: flags,
+		cudaapi.Params: args,
 	}
 	for name, signature := range signatures() {
 		for word := range strings.FieldsSeq(signature) {
@@ -165,7 +198,7 @@ func TestSignaturesAgreeWithTheTableOfCalls(t *testing.T) {
 		}
 		fields := parameters(signature)
 		call := event.Lookup(name).WithArity(len(fields))
-		assert.NotEqual(t, cudaapi.OpNone, call.Op, name)
+		assert.True(t, call.Op != cudaapi.OpNone || event.Lookup(name).Trait != event.Plain || layoutOf(name).teaches, "%s is of no use", name)
 		for i, role := range []byte(call.Roles) {
 			if k, ok := roles[cudaapi.Role(role)]; ok && name != "cuStreamBeginCapture" { // its first version has no mode
 				require.Less(t, i, len(fields), name)
@@ -177,7 +210,7 @@ func TestSignaturesAgreeWithTheTableOfCalls(t *testing.T) {
 		assert.Equal(t, cudaapi.OpNone, event.Lookup(name).Op, "%s is in the table now", name)
 	}
 	for _, name := range cudaapi.Names() {
-		if call, _ := cudaapi.Lookup(name); call.IsDriver() && call.Op != cudaapi.IsCapturing && call.Op != cudaapi.RetainContext {
+		if call, _ := cudaapi.Lookup(name); call.IsDriver() && call.Op != cudaapi.IsCapturing {
 			assert.True(t, layoutOf(name) != nil || layoutOf(name+"_v2") != nil, "%s is not watched", name)
 		}
 	}
@@ -185,10 +218,11 @@ func TestSignaturesAgreeWithTheTableOfCalls(t *testing.T) {
 
 // A new version of a call, such as cuMemPrefetchAsync_v2 once was, needs a row of its own.
 func TestEveryVersionInTheHeadersIsWatched(t *testing.T) {
+	narrow := regexp.MustCompile(`_v1\b|unsigned int (bytesize|ByteCount)`) // addresses or sizes of 32 bits
 	_, meta := headers(t)
 	for _, s := range paramsStruct.FindAllStringSubmatch(meta, -1) {
 		name, _ := event.CutPerThread(s[1])
-		if op := event.Lookup(name).Op; op != cudaapi.OpNone && op != cudaapi.IsCapturing && op != cudaapi.RetainContext && !hasRow(name) {
+		if op := event.Lookup(name).Op; op != cudaapi.OpNone && op != cudaapi.IsCapturing && !narrow.MatchString(s[2]) {
 			assert.NotNil(t, layoutOf(s[1]), s[1])
 		}
 	}
@@ -202,7 +236,11 @@ func TestDecode(t *testing.T) {
 		last          unsafe.Pointer
 	}
 	// A copy node from host address 0xa to device address 0xb.
-	copyNode := words(nodeCopy, 0, 0, 0, 0, 0, 0, 0, memoryHost, 0xa, 0xbad, 0, 0, 0, 0, 0, 0, 0, 0, memoryDevice, 0xbad, 0xb)
+	copyNode := words(nodeCopy, 0, 0, 0, 0, 0, 0, 0, memoryHost, 0xa, 0xbad, 0, 0, 0, 0, 0, 0, 0, 0, memoryDevice, 0xbad, 0xb, 0, 0, 0, 0, 4, 1, 1)
+	// Three rows of four bytes, from column 1 of row 2 of an array at 0x1000 with a pitch of 16, to a dense one.
+	rows := words(1, 2, memoryDevice, 0, 0x1000, 0, 16, 0, 0, memoryHost, 0x2000, 0, 0, 4, 4, 3)
+	read := func(addr, size uint64) event.Access { return event.Access{Addr: addr, Size: size, Use: event.Read} }
+	write := func(addr, size uint64) event.Access { return event.Access{Addr: addr, Size: size, Use: event.Write} }
 	for _, c := range []struct {
 		name      string
 		params    unsafe.Pointer
@@ -212,18 +250,24 @@ func TestDecode(t *testing.T) {
 		{"cuLaunchKernel_ptsz", words(1, 2, 3, 4, 5, 0x50), false, event.Call{Stream: 0x50}},
 		{"cuLaunchKernelEx", unsafe.Pointer(&params{first: words(1, 2, 3, 4, 0x50)}), false, event.Call{Stream: 0x50}},
 		{"cuLaunchKernelEx", words(), false, event.Call{}},
-		{"cuMemsetD8Async", words(0xa, 7, 4, 0x50), false, event.Call{Stream: 0x50, Memory: []uint64{0xa}}},
+		{"cuMemsetD8Async", words(0xa, 7, 4, 0x50), false, event.Call{Stream: 0x50, Accesses: []event.Access{write(0xa, 4)}}},
+		{"cuMemsetD2D32_v2", words(0x100, 64, 7, 2, 3), false, event.Call{Accesses: []event.Access{write(0x100, 8), write(0x180, 8)}}},
+		{"cuMemcpyPeer", words(0xa, 1, 0xb, 2, 16), false, event.Call{Accesses: []event.Access{write(0xa, 16), read(0xb, 16)}}},
+		{"cuMemcpy2D_v2", unsafe.Pointer(&params{first: rows}), false, event.Call{Accesses: []event.Access{write(0x2000, 12), read(0x1021, 4), read(0x1041, 4)}}},
+		{"cuMemHostRegister_v2", words(0xa, 64), true, event.Call{Addr: 0xa, Size: 64}},
+		{"cuMemPrefetchAsync_v2", words(0xa, 64, 1, 0, 0x50), false, event.Call{Stream: 0x50}},
 		{"cuMemAllocPitch_v2", unsafe.Pointer(&params{words(0xa), words(512), [3]uint64{16, 3}, nil}), true, event.Call{Out: 0xa, Size: 1536}},
 		{"cuMemAllocPitch_v2", unsafe.Pointer(&params{words(0xa), words(512), [3]uint64{16, 3}, nil}), false, event.Call{}},
-		{"cuGraphAddNode_v2", unsafe.Pointer(&params{last: copyNode}), false, event.Call{Memory: []uint64{0xa, 0xb}}},
-		{"cuGraphAddNode_v2", unsafe.Pointer(&params{last: words(nodeChild, 0, 0x60)}), false, event.Call{Child: 0x60}},
+		{"cuGraphAddNode_v2", unsafe.Pointer(&params{last: copyNode}), false, event.Call{NodeWork: event.Copy, Accesses: []event.Access{write(0xb, 4), read(0xa, 4)}}},
+		{"cuGraphAddNode_v2", unsafe.Pointer(&params{last: words(nodeChild, 0, 0x60)}), false, event.Call{NodeWork: event.ChildGraph, Child: 0x60}},
 		{"cuGraphAddNode_v2", unsafe.Pointer(&params{last: words(nodeConditional)}), true, event.Call{Lent: event.AnyGraph}},
 		{"cuStreamQuery", nil, false, event.Call{}},
 	} {
 		var got event.Call
-		layoutOf(c.name).decode(&got, c.params, c.succeeded)
+		(&decoder{Call: &got, succeeded: c.succeeded}).decode(layoutOf(c.name), c.params)
 		assert.Equal(t, c.want, got, c.name)
 	}
 	assert.Nil(t, layoutOf("cuMemAlloc"), "the 32-bit version has another layout")
+	assert.NotNil(t, layoutOf("cuCtxSynchronize"), "both versions are in use")
 	assert.Nil(t, layoutOf("cuCtxGetCurrent"))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -17,6 +18,8 @@ type library struct {
 	path                                         string
 	driver                                       uintptr // libcuda's handle
 	subscribe, unsubscribe, enable, callbackName uintptr
+	queries                                      [2]queries // for a CUfunction, and for a CUkernel
+	dladdr                                       uintptr
 }
 
 //go:uintptrescapes
@@ -110,21 +113,18 @@ func bind(path string, handle, driver uintptr) (*library, error) {
 			return nil, fmt.Errorf("%s is not a CUPTI library: %w", path, err)
 		}
 	}
+	lib.bindQueries()
 	return lib, nil
 }
 
 // name returns the driver call with the callback id, or "". Some releases crash
 // if they are asked before a subscription has succeeded.
 func (lib *library) name(id uintptr) string {
-	var p *byte
+	var p unsafe.Pointer
 	if call(lib.callbackName, driverDomain, id, uintptr(unsafe.Pointer(&p))) != 0 || p == nil {
 		return ""
 	}
-	n := 0
-	for at[byte](unsafe.Pointer(p), uintptr(n)) != 0 {
-		n++
-	}
-	return string(unsafe.Slice(p, n))
+	return strings.Clone(text(p, maxName))
 }
 
 func (lib *library) refusal(result int32) error {

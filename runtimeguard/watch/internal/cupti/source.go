@@ -3,21 +3,24 @@
 package cupti
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"unsafe"
 
+	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/rt/goid"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/host"
 )
 
 type listener struct {
 	sink   event.Sink
 	notice func(error)
-	warned atomic.Bool
+	warned sync.Map // the notices that it has had, by what they wrap or are
 }
 
 // CUPTI takes one subscriber a process, so all sinks share it.
@@ -75,6 +78,7 @@ func subscribe() (err error) {
 	if r := call(lib.subscribe, uintptr(unsafe.Pointer(&subscriber)), entryPoint(), 0); r != 0 {
 		return lib.refusal(r)
 	}
+	kernels.reset()
 	captures := false
 	for id := uintptr(1); id < maxCallbacks && err == nil; id++ {
 		l := layoutOf(lib.name(id))
@@ -96,12 +100,14 @@ func subscribe() (err error) {
 	return err
 }
 
-type buffer struct {
-	call   event.Call
-	memory [2]uint64
+// scratch is the memory for one callback.
+type scratch struct {
+	call    event.Call
+	decoder decoder
+	args    []byte
 }
 
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // dispatch is the callback. Between entry and exit, the correlation word holds the
 // call's ID, and in its lowest bit whether the exit is wanted.
@@ -119,56 +125,46 @@ func dispatch(id uint32, data *callbackData) {
 		return
 	}
 
-	b := buffers.Get().(*buffer)
-	c := &b.call
+	s := scratches.Get().(*scratch)
+	c, d := &s.call, &s.decoder
 	*c = event.Call{
-		API: l.api, Goroutine: goid.Get(), Thread: uint64(syscall.Gettid()),
-		Context: data.context, Memory: b.memory[:0], Result: result, Unwind: unwind,
+		API: l.api, Goroutine: goid.Get(), Thread: host.Thread(), Context: data.context,
+		Accesses: c.Accesses[:0], Answers: c.Answers[:0], Result: result, Live: true, Unwind: unwind,
 	}
-	l.decode(c, data.params, !entering && result == 0)
+	if entering && l.pointsIntoStack(data.params) {
+		warn(stackError(c))
+	}
+	d.Call, d.succeeded = c, !entering && result == 0
+	d.decode(l, data.params)
+	switch {
+	case l.teaches && d.succeeded:
+		kernels.learn(d)
+	case d.function != 0 && !l.teaches && (!d.succeeded || l.api.Op != cudaapi.Submit):
+		s.args = kernels.describe(d, s.args)
+	}
 	if entering {
 		c.ID = lastID.Add(1)
 		*data.correlation = c.ID << 1
-		if l.pointsIntoStack(data.params) {
-			warnOfStack(list, c)
-		}
 		for _, to := range list {
-			if to.sink.Enter(c) {
+			if c.Answers = c.Answers[:0]; to.sink.Enter(c) || l.teaches {
 				*data.correlation |= 1
 			}
 		}
 	} else if c.ID = *data.correlation >> 1; c.ID != 0 {
 		for _, to := range list {
+			c.Answers = c.Answers[:0]
 			to.sink.Exit(c)
 		}
 	}
-	buffers.Put(b)
+	*d, c.From, c.Nodes = decoder{}, nil, nil // they point into the caller's memory
+	scratches.Put(s)
 }
 
-// pointsIntoStack reports whether the driver was given the address of a variable
-// on the goroutine's stack. That breaks the rules of package unsafe, but mostly
-// works until a callback into Go makes the stack grow, and so move.
-func (l *layout) pointsIntoStack(params unsafe.Pointer) bool {
-	low, high := stackBounds()
-	for _, f := range l.fields {
-		if f.kind >= out && params != nil && at[uintptr](params, f.offset)-low < high-low {
-			return true
+// warn gives each listener a notice, unless it has had one of that kind.
+func warn(err error) {
+	for _, to := range listening() {
+		if _, had := to.warned.LoadOrStore(cmp.Or(errors.Unwrap(err), err), true); !had {
+			to.notice(err)
 		}
-	}
-	return false
-}
-
-func warnOfStack(list []*listener, c *event.Call) {
-	for _, to := range list {
-		if to.warned.Swap(true) {
-			continue
-		}
-		place := ""
-		if frames := c.Stack().Program(); len(frames) > 0 {
-			place = fmt.Sprintf(" by %s (%q, line %d)", frames[0].Function, frames[0].File, frames[0].Line)
-		}
-		to.notice(fmt.Errorf("%s was given an address on a goroutine's stack%s. The watcher's callback can move the stack, "+
-			"and the driver's result is then lost: mark the functions that take such an address as a uintptr with //go:uintptrescapes",
-			c.API.Name, place))
 	}
 }

@@ -11,36 +11,64 @@ import (
 )
 
 type stream struct {
-	known    bool // its creation was seen
-	blocking bool // it synchronizes with the legacy stream
+	known    bool   // its creation was seen
+	blocking bool   // it synchronizes with the legacy stream
+	context  uint64 // 0 if it is not known
 	member   *member
+	line     *timeline
 }
 
 type cudaEvent struct {
-	outside bool     // last recorded outside any capture
-	capture *capture // or in this one, which may be over
-	clock   clock
+	outside  bool     // last recorded outside any capture
+	capture  *capture // or in this one, which may be over
+	frontier          // of that record in the capture
+	after    clock    // the work that its latest record outside a capture follows
+}
+
+// frontier is the point that a stream of a capture has reached.
+type frontier struct {
+	clock clock // for each member, how many of its nodes come before
+	last  []int // the nodes that the next one follows; the slice is shared
+}
+
+func (f *frontier) merge(other frontier) {
+	f.clock.merge(other.clock)
+	for _, n := range other.last {
+		if !slices.Contains(f.last, n) {
+			f.last = append(slices.Clip(f.last), n)
+		}
+	}
 }
 
 // capture is open from the entry of its begin to the exit of its end.
 type capture struct {
-	begun   side
-	mode    uint32
-	context uint64
-	graph   uint64    // given by the caller, or 0
-	members []*member // the stream that began it, then the forks
-	uses    []use
+	begun     side
+	mode      uint32
+	context   uint64
+	graph     uint64    // given by the caller, or 0
+	members   []*member // the stream that began it, then the forks
+	structure           // what it has recorded
+	strays    []stray
+	ended     side
+	handOuts  uint64 // the value of Detector.handOuts at its end
 
 	over      bool
 	endID     uint64
 	broken    bool // and reported; what follows is a consequence
 	abandoned bool // on purpose, so that anyone may end it
 	leaked    bool // reported as left open
+	faulted   bool // some report names it
 	inexact   bool // the clocks may be wrong
 
 	timed bool
 	since time.Duration
 	slot  int // in the ledger
+}
+
+// stray is work that the capture's goroutine sent to a stream outside it.
+type stray struct {
+	side
+	otherContext bool
 }
 
 // member is a stream's part in a capture.
@@ -51,70 +79,45 @@ type member struct {
 	known    bool // as in stream, whose state goes when it is destroyed
 	blocking bool
 	forked   side
-	clock    clock
+	frontier
 }
-
-// clock is a vector clock: for each member, how much of its work comes before.
-type clock []int
-
-func (c clock) at(i int) int {
-	if i < len(c) {
-		return c[i]
-	}
-	return 0
-}
-
-func (c *clock) merge(other clock) {
-	for i, n := range other {
-		if i == len(*c) {
-			*c = append(*c, 0)
-		}
-		(*c)[i] = max((*c)[i], n)
-	}
-}
-
-// perThread marks the keys of the threads' own streams, which share one handle.
-const perThread = 1 << 63
 
 func legacyStream(c *event.Call) bool {
 	return c.API.OnStream && (c.Stream == cudaapi.StreamLegacy || c.Stream == 0 && !c.API.PerThread)
 }
 
-func streamKey(c *event.Call) uint64 {
-	if c.Stream == cudaapi.StreamPerThread || c.Stream == 0 && c.API.PerThread {
-		return perThread | c.Thread
+// streamOf returns the call's stream, which is not the legacy one. A thread has a stream
+// of its own in each context.
+func (d *Detector) streamOf(c *event.Call) *object[stream] {
+	if c.Stream != cudaapi.StreamPerThread && c.Stream != 0 {
+		return d.streams.adopt(c.Stream)
 	}
-	return c.Stream
+	in := d.context(c.Context)
+	if in.own[c.Thread] == nil {
+		in.own[c.Thread] = &object[stream]{
+			life: life{kind: d.streams.kind, handle: cudaapi.StreamPerThread}, state: stream{known: true, blocking: true, context: c.Context},
+		}
+	}
+	return in.own[c.Thread]
 }
 
 // memberOf returns the part that the call's stream has in an open capture, or nil.
 func (d *Detector) memberOf(c *event.Call) *member {
-	if len(d.captures) == 0 || !c.API.OnStream {
+	if len(d.captures) == 0 || !c.API.OnStream || legacyStream(c) {
 		return nil
 	}
-	if s := d.streams.objects[streamKey(c)]; s != nil {
-		return s.state.member
-	}
-	return nil
+	return d.streamOf(c).state.member
 }
 
-func (cp *capture) stream() uint64 {
-	if h := cp.members[0].stream.handle; h&perThread == 0 {
-		return h
-	}
-	return cudaapi.StreamPerThread
-}
+func (cp *capture) stream() uint64 { return cp.members[0].stream.handle }
 
 func (cp *capture) String() string { return fmt.Sprintf("stream %#x", cp.stream()) }
 
 func (d *Detector) join(cp *capture, c *event.Call) *member {
-	s := d.streams.adopt(streamKey(c))
-	if s.handle&perThread != 0 {
-		s.state.known, s.state.blocking = true, true
-	}
+	s := d.streamOf(c)
 	m := &member{
 		capture: cp, stream: s, index: len(cp.members), forked: sideOf(c),
-		known: s.state.known, blocking: s.state.blocking, clock: make(clock, len(cp.members)+1),
+		known: s.state.known, blocking: s.state.blocking,
 	}
 	s.state.member = m
 	cp.members = append(cp.members, m)
@@ -130,7 +133,7 @@ func (d *Detector) begin(c *event.Call) {
 		d.report(begunOnLegacy, "", sideOf(c).as("Capture begun"))
 		return
 	}
-	cp := &capture{begun: sideOf(c), mode: c.Mode, context: c.Context, graph: c.Graph}
+	cp := &capture{begun: sideOf(c), mode: c.Mode, context: d.contextOf(c), graph: c.Graph}
 	d.join(cp, c)
 	d.captures = append(d.captures, cp)
 	if d.config.Ledger != nil {
@@ -143,7 +146,7 @@ func (d *Detector) begin(c *event.Call) {
 // ending takes in the end of a capture, which has moved if its mode forbids that thread.
 func (d *Detector) ending(c *event.Call, cp *capture, moved bool) {
 	if cp.endID == 0 {
-		cp.endID = c.ID
+		cp.endID, cp.ended = c.ID, sideOf(c)
 	}
 	switch mine := cp.begun.is(c); {
 	case cp.abandoned, !mine && abandonsUnannounced(c):
@@ -158,7 +161,7 @@ func (d *Detector) ending(c *event.Call, cp *capture, moved bool) {
 		return
 	}
 	for _, fork := range cp.members[1:] {
-		if fork.clock[fork.index] > cp.members[0].clock.at(fork.index) {
+		if fork.clock.at(fork.index) > cp.members[0].clock.at(fork.index) {
 			cp.broken = true
 			d.report(unjoined, fork.stream.String(), sideOf(c).as("Capture ended"), fork.forked.as("Stream forked"), cp.side())
 		}
@@ -188,19 +191,27 @@ func (d *Detector) ended(c *event.Call) {
 	if c.Failed() || c.Out == 0 {
 		return
 	}
+	g := d.graphs.adopt(c.Out)
 	if cp == nil || cp.graph != c.Out {
-		d.graphs.create(c.Out)
+		g = d.graphs.create(c.Out)
 	}
-	if cp != nil {
-		g := &d.graphs.adopt(c.Out).state
-		g.uses = slices.Concat(g.uses, cp.uses)
-		cp.uses = nil
+	if cp == nil {
+		return
 	}
+	empty := !slices.ContainsFunc(cp.nodes, func(n node) bool { return n.work != nil })
+	for _, s := range cp.strays {
+		d.report(strayWork(s.side, s.otherContext, empty), cp.String(), s.as("Work outside the capture"), cp.side())
+	}
+	g.state.append(&cp.structure)
+	if !cp.faulted && cp.strays == nil {
+		g.state.origin = cp
+	}
+	cp.structure, cp.strays = structure{}, nil
 }
 
 // drop forgets a capture that is over. Events may still point at it.
 func (d *Detector) drop(cp *capture) {
-	cp.over = true
+	cp.over, cp.handOuts = true, d.handOuts
 	for _, m := range cp.members {
 		if m.stream.state.member == m {
 			m.stream.state.member = nil
@@ -228,11 +239,12 @@ func (d *Detector) record(c *event.Call) {
 		return
 	}
 	e := &d.events.adopt(c.Event).state
-	*e = cudaEvent{clock: e.clock[:0]}
+	*e = cudaEvent{frontier: frontier{clock: e.clock[:0]}, after: e.after}
 	if m := d.memberOf(c); m == nil {
 		e.outside = true
 	} else if c.Flags&event.External == 0 {
-		e.capture, e.clock = m.capture, append(e.clock, m.clock...)
+		e.capture = m.capture
+		e.merge(m.frontier)
 	}
 }
 

@@ -10,16 +10,19 @@ import (
 
 // checkCaptures works out what a call is about to do to the open captures. A call
 // on a capturing stream or a captured event concerns that capture alone.
-func (d *Detector) checkCaptures(c *event.Call) {
+// It reports whether the call will fail, or is recorded, and so does nothing now.
+func (d *Detector) checkCaptures(c *event.Call) (intercepted bool) {
 	if m := d.memberOf(c); m != nil {
 		d.takeEffect(c, m.capture)
-	} else if cp := d.captureOfEvents(c); cp != nil && c.API.Op != cudaapi.EventRecord && !legacyStream(c) {
-		d.takeEffect(c, cp)
-	} else {
-		for _, cp := range d.captures {
-			d.takeEffect(c, cp)
-		}
+		return true
 	}
+	if cp := d.captureOfEvents(c); cp != nil && c.API.Op != cudaapi.EventRecord && !legacyStream(c) {
+		return d.takeEffect(c, cp) != cudaapi.Harmless
+	}
+	for _, cp := range d.captures {
+		intercepted = d.takeEffect(c, cp).Code() != 0 || intercepted
+	}
+	return intercepted
 }
 
 // captureOfEvents returns the open capture in which an event of the call was last recorded, or nil.
@@ -31,7 +34,7 @@ func (d *Detector) captureOfEvents(c *event.Call) *capture {
 func (d *Detector) situation(c *event.Call, cp *capture) cudaapi.Situation {
 	s := cudaapi.Situation{
 		Mode: int(cp.mode), Blocking: slices.ContainsFunc(cp.members, func(m *member) bool { return m.blocking }),
-		OwnThread: cp.begun.thread == c.Thread, ThreadMode: int(d.modes[c.Thread]), OtherContext: !cp.shares(c),
+		OwnThread: cp.begun.thread == c.Thread, ThreadMode: int(d.modes[c.Thread]), OtherContext: !d.shares(cp, c),
 		External: c.Flags&event.External != 0,
 	}
 	switch m := d.memberOf(c); {
@@ -48,28 +51,32 @@ func (d *Detector) situation(c *event.Call, cp *capture) cudaapi.Situation {
 	} else if d.recordOf(c.Event).outside {
 		s.Event = cudaapi.OutsideEvent
 	}
-	if c.API.Op == cudaapi.FreeAsync && len(c.Memory) > 0 {
-		s.OlderMemory = d.memory.find(c.Memory[0]) != nil
+	if c.API.Op == cudaapi.FreeAsync {
+		a := d.memory.find(c.Addr)
+		s.OlderMemory = a != nil && a.kind != graphMemory
 	}
 	return s
 }
 
 // takeEffect changes the capture as the call will, and reports the call if that is a mistake.
-func (d *Detector) takeEffect(c *event.Call, cp *capture) {
-	switch effect := c.API.During(d.situation(c, cp)); effect {
+func (d *Detector) takeEffect(c *event.Call, cp *capture) cudaapi.Effect {
+	effect := c.API.During(d.situation(c, cp))
+	switch effect {
+	case cudaapi.Harmless:
+		if c.API.Op.IsWork() && d.meantFor(cp, c) {
+			d.strayed(c, cp)
+		}
 	case cudaapi.AddsNode:
 		d.addNode(c, d.memberOf(c))
 	case cudaapi.Orders:
-		d.order(c, d.memberOf(c))
+		d.reorder(c, d.memberOf(c))
 	case cudaapi.Forks:
 		d.checkWriter(c, cp)
-		d.join(cp, c).clock.merge(d.recordOf(c.Event).clock)
+		d.join(cp, c).merge(d.recordOf(c.Event).frontier)
 	case cudaapi.Ends, cudaapi.EndsElsewhere:
 		d.ending(c, cp, effect == cudaapi.EndsElsewhere)
 	case cudaapi.LeftOut:
-		// Another goroutine's work was never meant for this graph, and a thread
-		// that has switched to relaxed is stepping outside the capture on purpose.
-		if !cp.broken && d.modes[c.Thread] != cudaapi.ModeRelaxed && cp.begun.is(c) {
+		if d.meantFor(cp, c) {
 			d.reportCapture(leftOut(c), cp, c, "Legacy-stream work")
 		}
 	case cudaapi.BegunTwice:
@@ -83,11 +90,43 @@ func (d *Detector) takeEffect(c *event.Call, cp *capture) {
 			d.breaks(breakage(effect, c, cp.mode), cp, c)
 		}
 	}
+	return effect
+}
+
+// meantFor reports whether the call's work was meant for the capture. Another goroutine's
+// never was, and a thread that has switched to relaxed is stepping outside on purpose.
+func (d *Detector) meantFor(cp *capture, c *event.Call) bool {
+	return !cp.broken && d.modes[c.Thread] != cudaapi.ModeRelaxed && cp.begun.is(c)
+}
+
+// strayed notes work that is missing from the capture. It is reported if the capture
+// succeeds: if the stream was meant to be a fork, the join fails and says more.
+func (d *Detector) strayed(c *event.Call, cp *capture) {
+	hash := c.Stack().Hash()
+	if !slices.ContainsFunc(cp.strays, func(s stray) bool { return s.stack.Hash() == hash }) {
+		cp.strays = append(cp.strays, stray{sideOf(c), !d.shares(cp, c)})
+	}
+}
+
+// notCaptured takes back what a call that failed would have done to the captures.
+func (d *Detector) notCaptured(c *event.Call) {
+	for _, cp := range d.captures {
+		cp.strays = slices.DeleteFunc(cp.strays, func(s stray) bool { return s.id == c.ID })
+	}
+	if m := d.memberOf(c); m != nil && c.API.Op.Recorded() {
+		m.capture.inexact = true
+		for _, i := range m.last {
+			if n := &m.capture.nodes[i]; n.work != nil && n.work.by.id == c.ID {
+				n.work = nil
+			}
+		}
+	}
 }
 
 // shares reports whether the call may be in the capture's context.
-func (cp *capture) shares(c *event.Call) bool {
-	return cp.context == c.Context || cp.context == 0 || c.Context == 0
+func (d *Detector) shares(cp *capture, c *event.Call) bool {
+	in := d.contextOf(c)
+	return cp.context == in || cp.context == 0 || in == 0
 }
 
 // forbids reports whether the capture rules out, on the call's thread, the calls that go by mode.
@@ -98,22 +137,22 @@ func (d *Detector) forbids(cp *capture, c *event.Call) bool {
 // addNode takes in a call that the capture records.
 func (d *Detector) addNode(c *event.Call, m *member) {
 	d.checkWriter(c, m.capture)
-	m.clock[m.index]++
-	if c.API.Op == cudaapi.Submit {
-		m.capture.uses = d.appendUses(m.capture.uses, c, 0)
-	}
+	cp := m.capture
+	cp.nodes = append(cp.nodes, node{after: m.last, work: d.newWork(c, cp)})
+	m.clock.raise(m.index, m.clock.at(m.index)+1)
+	m.last = []int{len(cp.nodes) - 1}
 }
 
-// order takes in a call that changes what a capturing stream's next work follows.
-func (d *Detector) order(c *event.Call, m *member) {
+// reorder takes in a call that changes what a capturing stream's next work follows.
+func (d *Detector) reorder(c *event.Call, m *member) {
 	switch e := d.recordOf(c.Event); {
 	case c.API.Op == cudaapi.SetDependencies:
-		m.capture.inexact = true
+		m.capture.inexact, m.capture.loose = true, true
 	case c.API.Op == cudaapi.EventRecord:
 		d.checkWriter(c, m.capture)
 	case e.capture == m.capture:
 		d.checkWriter(c, m.capture)
-		m.clock.merge(e.clock)
+		m.merge(e.frontier)
 	case e.capture != nil: // During weighs a call against one capture, and this takes two
 		d.breaks(merges, m.capture, c)
 		e.capture.broken = true
@@ -155,7 +194,7 @@ func (d *Detector) refused(c *event.Call) {
 		case captured != nil:
 			hit = cp == captured
 		case c.Result == event.Implicit:
-			hit = cp.shares(c) && slices.ContainsFunc(cp.members, func(m *member) bool { return m.blocking || !m.known })
+			hit = d.shares(cp, c) && slices.ContainsFunc(cp.members, func(m *member) bool { return m.blocking || !m.known })
 		case c.Result == event.Unsupported:
 			hit = hit || d.forbids(cp, c)
 		}

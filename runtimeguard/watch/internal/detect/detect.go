@@ -1,6 +1,11 @@
 // Package detect finds mistakes in a sequence of CUDA calls. It keeps a model of
 // the driver's state, and makes no call of its own.
 //
+// Work on the device is ordered by vector clocks, one place in them for each stream
+// (order.go). Each allocation remembers the accesses to it that may still be running
+// (shadow.go), and a new access races with those that its clock does not include. A graph
+// holds its nodes' accesses (nodes.go), and each launch makes them all (plan.go).
+//
 // Walking a stack costs more than all the rest, so a call's stack is taken only
 // if it is being reported or is likely to be the earlier side of a report.
 package detect
@@ -25,13 +30,19 @@ type Config struct {
 	Write func(report.Finding)
 	// Handle runs after Write, with no lock held.
 	Handle func(report.Finding)
+	// Possible asks for the findings that are not sure, too.
+	Possible bool
+	// Record is given each call once it has been taken in, with the answers that that
+	// needed, while every other call waits.
+	Record func(c *event.Call, exit bool)
 	// Ledger is told of each open capture.
 	Ledger Ledger
 }
 
-// Ledger keeps the open captures where they can be read after the process exits.
+// Ledger keeps what is a fault if the process exits now, such as an open capture, where
+// it can be read afterwards.
 type Ledger interface {
-	// Opened notes a capture. Equal sites have equal findings, apart from the three
+	// Opened notes one. Equal sites have equal findings, apart from the three
 	// numbers, so leak need be called only once for each. It returns nil for a
 	// finding that is ignored.
 	Opened(site uint64, leak func() *report.Finding, goroutine, thread, stream uint64) (slot int)
@@ -49,16 +60,30 @@ type Detector struct {
 	events   table[cudaEvent]
 	graphs   table[graph]
 	execs    table[exec]
-	nodes    map[uint64]*object[graph] // the graph of each node that was added by hand
-	modes    map[uint64]uint32         // the threads that are not in global mode
+	nodes    map[uint64]place  // those whose handles are known
+	modes    map[uint64]uint32 // the threads that are not in global mode
 	captures []*capture
-	memory   memory
 	flights  []flight
 	// contended is set by the first overlap. Until then the stack of a call in
 	// flight is fetched by stopping the world; from then on, as the call enters.
 	contended bool
-	reported  map[place]bool
-	unhandled []report.Finding
+
+	order
+	contexts   map[uint64]*context
+	setters    map[uint64]setter // by goroutine
+	lastSetter setter
+	failures   []*failure
+
+	memory, freed index
+	graves        []*allocation // a ring of those in freed
+	lastGrave     int
+	modules       map[uint64]*module
+	uploads       []*pending
+	losses        uint64 // counts the calls after which a graph may lack something
+	handOuts      uint64
+
+	reported, found map[site]bool
+	unhandled       []report.Finding
 }
 
 // New returns a detector that has seen no call.
@@ -69,9 +94,13 @@ func New(config Config) *Detector {
 		events:   table[cudaEvent]{kind: "event"},
 		graphs:   table[graph]{kind: "graph"},
 		execs:    table[exec]{kind: "executable"},
-		nodes:    map[uint64]*object[graph]{},
+		nodes:    map[uint64]place{},
 		modes:    map[uint64]uint32{},
-		reported: map[place]bool{},
+		contexts: map[uint64]*context{},
+		setters:  map[uint64]setter{},
+		modules:  map[uint64]*module{},
+		reported: map[site]bool{},
+		found:    map[site]bool{},
 	}
 }
 
@@ -86,43 +115,68 @@ func (d *Detector) unlock() {
 
 // Enter checks a call that is about to be made.
 func (d *Detector) Enter(c *event.Call) (wantExit bool) {
-	op := c.API.Op
-	if op == cudaapi.BeginCapture || destroys(op) {
-		c.Stack() // always needed, and better taken while nobody waits
+	if len(c.Accesses) > 0 || needsStack(c.API.Op) {
+		c.Stack() // better taken while nobody waits
 	}
 	d.mu.Lock()
 	defer d.unlock()
 	if d.closed {
 		return false
 	}
-	if c.API.Trait == event.Abandons {
-		d.abandon(c)
+	wantExit = d.enter(c) || yields(c)
+	if d.config.Record != nil {
+		d.config.Record(c, false)
+	}
+	return wantExit || d.config.Record != nil
+}
+
+func (d *Detector) enter(c *event.Call) (wantExit bool) {
+	if d.takeNote(c) {
 		return false
 	}
+	if len(d.failures) > 0 {
+		d.checkRetry(c)
+	}
 	if !d.alive(c) {
-		return yields(c)
+		return false
 	}
-	if len(d.captures) > 0 {
-		d.checkCaptures(c)
-	}
-	flying := d.takeOff(c)
-	switch op {
-	case cudaapi.BeginCapture:
+	intercepted := len(d.captures) > 0 && d.checkCaptures(c)
+	wantExit = d.takeOff(c)
+	switch op := c.API.Op; {
+	case op == cudaapi.BeginCapture:
 		d.begin(c)
-	case cudaapi.ExchangeMode:
+	case op == cudaapi.ExchangeMode:
 		d.switchMode(c)
-	case cudaapi.EventRecord:
+	case choosesContext(op):
+		d.madeCurrent(c, c.Target)
+	case op == cudaapi.EventRecord:
 		d.record(c)
-	case cudaapi.ExecUpdate:
+	case op == cudaapi.ExecUpdate:
 		d.updating(c)
-	case cudaapi.Launch:
-		d.launch(c)
-	case cudaapi.Free, cudaapi.FreeAsync:
-		flying = d.free(c)
-	case cudaapi.StreamDestroy, cudaapi.EventDestroy, cudaapi.GraphDestroy, cudaapi.ExecDestroy:
+	case op == cudaapi.Launch:
+		d.launching(c)
+	case op == cudaapi.Free, op == cudaapi.FreeAsync, c.API.Trait == event.Unmaps:
+		wantExit = d.free(c)
+	case destroys(op):
 		d.destroy(c)
 	}
-	return flying || yields(c)
+	// A wait that a capture refuses has been reported, and the races that it leaves would be noise.
+	return (!intercepted || isWait(c.API.Op)) && d.checkOrder(c) || wantExit
+}
+
+// takeNote reports whether the call is a note from the program.
+func (d *Detector) takeNote(c *event.Call) bool {
+	switch c.API.Trait {
+	case event.Abandons:
+		d.abandon(c)
+	case event.HandsOut:
+		d.handOut(c)
+	case event.TakesBack:
+		d.takeBack(c)
+	default:
+		return false
+	}
+	return true
 }
 
 // Exit takes in what a call did.
@@ -132,42 +186,58 @@ func (d *Detector) Exit(c *event.Call) {
 	if d.closed {
 		return
 	}
-	f := d.land(c)
-	if c.API.Op == cudaapi.EndCapture {
-		d.ended(c)
-		return
+	d.exit(c)
+	if d.config.Record != nil {
+		d.config.Record(c, true)
 	}
+}
+
+func (d *Detector) exit(c *event.Call) {
+	f := d.land(c)
+	d.awaited(c)
 	if c.Failed() {
+		d.checkContext(c)
+	}
+	switch op, trait := c.API.Op, c.API.Trait; {
+	case op == cudaapi.EndCapture:
+		d.ended(c)
+	case c.Failed():
 		d.undo(c, f)
 		d.refused(c)
-		return
-	}
-	switch c.API.Op {
-	case cudaapi.BeginCapture:
+	case op == cudaapi.BeginCapture:
 		if !legacyStream(c) {
 			d.begin(c) // in case it won a race with the begin that entered first
 		}
-	case cudaapi.StreamCreate:
-		s := d.streams.create(c.Out)
-		s.state.known, s.state.blocking = true, c.Flags&cudaapi.StreamNonBlocking == 0
-	case cudaapi.EventCreate:
-		d.events.create(c.Out)
-	case cudaapi.Alloc:
-		d.memory.add(c.Out, c.Size)
-	case cudaapi.AllocAsync:
-		if d.memberOf(c) == nil { // a captured allocation belongs to the graph
-			d.memory.add(c.Out, c.Size)
+	case op == cudaapi.StreamCreate:
+		s := &d.streams.create(c.Out).state
+		if s.known, s.blocking = true, c.Flags&cudaapi.StreamNonBlocking == 0; trait != event.GreenStream {
+			s.context = c.Context
 		}
+	case op == cudaapi.EventCreate:
+		d.events.create(c.Out)
+	case allocates(c.API):
+		d.allocated(c)
+	case op == cudaapi.Unload:
+		d.unloaded(c)
+	case op == cudaapi.Legacy:
+		d.queued(c)
+	case changesContext(c.API):
+		d.contextChanged(c)
 	default:
 		d.changed(c)
 	}
 	if c.Lent != 0 {
-		d.lent(c.Lent)
+		d.lent(c)
 	}
 }
 
 // undo takes back what Enter assumed of a call that failed.
 func (d *Detector) undo(c *event.Call, f flight) {
+	d.notCaptured(c)
+	d.unqueue(c)
+	for _, a := range f.freeing {
+		d.restore(a)
+	}
 	switch op := c.API.Op; {
 	case op == cudaapi.BeginCapture:
 		if m := d.memberOf(c); m != nil && m.capture.begun.id == c.ID {
@@ -175,25 +245,28 @@ func (d *Detector) undo(c *event.Call, f flight) {
 		}
 	case op == cudaapi.ExecUpdate:
 		d.notUpdated(c)
+	case op == cudaapi.Launch:
+		d.notReplayed(c)
 	case destroys(op):
 		d.streams.revive(c.Stream, c.ID)
 		d.events.revive(c.Event, c.ID)
 		d.graphs.revive(c.Graph, c.ID)
 		d.execs.revive(c.Exec, c.ID)
-	case f.freeing != nil:
-		d.memory.restore(f.freeing)
-	case op.Recorded():
-		if m := d.memberOf(c); m != nil {
-			m.capture.inexact, m.capture.uses = true, nil
-		}
 	}
 }
 
 // Tick tells the time, as a duration since any fixed moment. A capture's age
-// counts from the first tick that finds it open, which Tick reports.
-func (d *Detector) Tick(now time.Duration) (capturing bool) {
+// counts from the first tick that finds it open. Tick reports whether the time mattered.
+func (d *Detector) Tick(now time.Duration) (mattered bool) {
 	d.mu.Lock()
 	defer d.unlock()
+	mattered = len(d.captures)+len(d.failures) > 0
+	d.settleFailures(func(f *failure) (settled, faulty bool) {
+		if !f.timed {
+			f.timed, f.since = true, now
+		}
+		return now-f.since >= maxRetry, true
+	})
 	for _, cp := range d.captures {
 		switch {
 		case !cp.timed:
@@ -202,13 +275,15 @@ func (d *Detector) Tick(now time.Duration) (capturing bool) {
 			d.leak(cp, overdue(d.config.Deadline))
 		}
 	}
-	return len(d.captures) > 0
+	return mattered
 }
 
-// Close reports the captures that are still open. Later calls are ignored.
+// Close reports the open captures, and the failed calls that were not tried again.
+// Later calls are ignored.
 func (d *Detector) Close() {
 	d.mu.Lock()
 	defer d.unlock()
+	d.settleFailures(func(*failure) (settled, faulty bool) { return true, true })
 	for _, cp := range d.captures {
 		if !cp.leaked {
 			d.leak(cp, openAtExit)
@@ -221,13 +296,30 @@ func destroys(op cudaapi.Op) bool {
 	return op == cudaapi.StreamDestroy || op == cudaapi.EventDestroy || op == cudaapi.GraphDestroy || op == cudaapi.ExecDestroy
 }
 
+func isWait(op cudaapi.Op) bool {
+	return op == cudaapi.StreamWait || op == cudaapi.EventWait || op == cudaapi.DeviceWait
+}
+
+func needsStack(op cudaapi.Op) bool {
+	return op == cudaapi.BeginCapture || op == cudaapi.Launch || destroys(op)
+}
+
+func allocates(api *event.API) bool {
+	return api.Op == cudaapi.Alloc || api.Op == cudaapi.AllocAsync ||
+		api.Trait == event.Registers || api.Trait == event.Maps || api.Trait == event.Lends
+}
+
+func changesContext(api *event.API) bool {
+	return api.Op == cudaapi.CreateContext || api.Op == cudaapi.RetainContext ||
+		api.Trait == event.DestroysContext || api.Trait == event.ReleasesPrimary || api.Trait == event.ResetsPrimary
+}
+
 // yields reports whether the call's results matter.
 func yields(c *event.Call) bool {
 	switch c.API.Op {
-	case cudaapi.StreamCreate, cudaapi.EventCreate, cudaapi.Alloc, cudaapi.AllocAsync,
-		cudaapi.GraphCreate, cudaapi.GraphClone, cudaapi.GraphUse, cudaapi.Instantiate,
-		cudaapi.BeginCapture, cudaapi.EndCapture, cudaapi.CaptureInfo:
+	case cudaapi.StreamCreate, cudaapi.EventCreate, cudaapi.GraphCreate, cudaapi.GraphClone, cudaapi.GraphUse,
+		cudaapi.Instantiate, cudaapi.BeginCapture, cudaapi.EndCapture, cudaapi.CaptureInfo, cudaapi.Unload:
 		return true
 	}
-	return false
+	return allocates(c.API) || changesContext(c.API)
 }

@@ -151,7 +151,7 @@ var cases = []struct {
 	{"a capture frees older memory", ruleid.CaptureUnsafe, func(a, _ actor, faulty bool) {
 		a.begin(s1, relaxed)
 		a.do("cuMemAllocAsync", call{Size: 64, Stream: pick[uint64](faulty, s2, s1), Out: mem})
-		a.do("cuMemFreeAsync", call{Memory: []uint64{mem}, Stream: s1})
+		a.do("cuMemFreeAsync", call{Addr: mem, Stream: s1})
 	}},
 	{"a capture is abandoned", ruleid.CaptureThread, func(a, b actor, faulty bool) {
 		a.begin(s1, threadLocal)
@@ -261,7 +261,7 @@ var cases = []struct {
 
 	{"a free that failed", ruleid.UseAfterDestroy, func(a, _ actor, faulty bool) {
 		usingMem(a)
-		a.do("cuMemFree_v2", call{Memory: []uint64{mem}, Result: pick[int32](faulty, 0, 900)})
+		a.do("cuMemFree_v2", call{Addr: mem, Result: pick[int32](faulty, 0, 900)})
 		a.launch()
 	}},
 	{"the graph is gone, and the address is in use again", ruleid.UseAfterDestroy, func(a, _ actor, faulty bool) {
@@ -275,7 +275,7 @@ var cases = []struct {
 	{"an executable's node is pointed elsewhere", ruleid.UseAfterDestroy, func(a, _ actor, faulty bool) {
 		usingMem(a)
 		a.free(mem)
-		a.do("cuGraphExecMemsetNodeSetParams", call{Exec: x1, Node: pick[uint64](faulty, n2, n1), Memory: []uint64{mem2}})
+		a.do("cuGraphExecMemsetNodeSetParams", call{Exec: x1, Node: pick[uint64](faulty, n2, n1), Accesses: writes(mem2)})
 		a.launch()
 	}},
 	{"a graph's node is removed", ruleid.UseAfterDestroy, func(a, _ actor, faulty bool) {
@@ -289,7 +289,7 @@ var cases = []struct {
 		usingMem(a)
 		a.do("cuGraphClone", call{Graph: g1, Out: g2})
 		if !faulty {
-			a.do("cuGraphMemsetNodeSetParams", call{Node: 0x99, Memory: []uint64{mem2}})
+			a.do("cuGraphMemsetNodeSetParams", call{Node: 0x99, Accesses: writes(mem2)})
 		}
 		a.instantiate(g2)
 		a.free(mem)
@@ -299,15 +299,16 @@ var cases = []struct {
 		usingMem(a)
 		a.do("cuGraphAddChildGraphNode", call{Graph: g2, Child: pick[uint64](faulty, g1, 0x3000), Out: 0x53})
 		a.update()
-		a.do("cuMemFreeAsync", call{Memory: []uint64{mem}, Stream: s1})
+		a.do("cuMemFreeAsync", call{Addr: mem, Stream: s1})
 		a.launch()
 	}},
 	{"memory that the graph owns", ruleid.UseAfterDestroy, func(a, _ actor, faulty bool) {
 		a.begin(s1, relaxed)
 		a.do("cuMemAllocAsync", call{Size: 64, Stream: pick[uint64](faulty, s2, s1), Out: mem})
-		a.do("cuMemsetD8Async", call{Memory: []uint64{mem}, Stream: s1})
+		a.do("cuMemsetD8Async", call{Accesses: writes(mem), Stream: s1})
 		a.end(s1)
 		a.instantiate(g1)
+		a.edge(s2, s3)
 		a.launch()
 		a.free(mem)
 		a.launch()
@@ -319,8 +320,8 @@ func usingMem(a actor) {
 	a.alloc(mem)
 	a.alloc(mem2 - 8)
 	a.do("cuGraphCreate", call{Out: g1})
-	a.do("cuGraphAddMemsetNode", call{Graph: g1, Memory: []uint64{mem + 4095}, Out: n1})
-	a.do("cuGraphAddMemsetNode", call{Graph: g1, Memory: []uint64{mem2}, Out: n2})
+	a.do("cuGraphAddMemsetNode", call{Graph: g1, Accesses: writes(mem + 4095), Out: n1})
+	a.do("cuGraphAddMemsetNode", call{Graph: g1, From: []uint64{n1}, Accesses: writes(mem2), Out: n2})
 	a.instantiate(g1)
 }
 
@@ -374,13 +375,16 @@ func TestHandlerMayCallBack(t *testing.T) {
 
 func TestMemoryFindsWhatAScanFinds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var m memory
-		var live []allocation
+		var m index
+		var live []*allocation
 		next := uint64(1)
 		for _, size := range rapid.SliceOf(rapid.Uint64Range(1, 5000)).Draw(t, "sizes") {
-			m.add(next, size)
+			a := &allocation{base: next, size: size}
+			require.Nil(t, m.find(next))
+			m.add(a)
+			require.Same(t, a, m.find(next))
 			if rapid.Bool().Draw(t, "kept") {
-				live = append(live, allocation{base: next, size: size})
+				live = append(live, a)
 			} else {
 				m.remove(next)
 			}
@@ -389,9 +393,9 @@ func TestMemoryFindsWhatAScanFinds(t *testing.T) {
 		for range 50 {
 			addr := rapid.Uint64Range(0, next).Draw(t, "addr")
 			var want *allocation
-			for i, a := range live {
+			for _, a := range live {
 				if a.base <= addr && addr < a.base+a.size {
-					want = &live[i]
+					want = a
 				}
 			}
 			require.Equal(t, want, m.find(addr))
@@ -406,7 +410,9 @@ func TestSurvivesAnyCalls(t *testing.T) {
 		"cuStreamCreate", "cuStreamDestroy", "cuStreamQuery", "cuStreamWaitEvent", "cuEventRecord", "cuEventDestroy",
 		"cuMemsetD8Async", "cuMemAlloc", "cuMemFree", "cuGraphCreate", "cuGraphClone", "cuGraphDestroy", "cuGraphAddNode",
 		"cuGraphDestroyNode", "cuGraphInstantiate", "cuGraphExecUpdate", "cuGraphExecNodeSetParams", "cuGraphLaunch",
-		"cuGraphExecDestroy", "cuOther",
+		"cuGraphExecDestroy", "cuOther", "cuMemcpy", "cuMemAllocHost", "cuMemAllocAsync", "cuMemFreeAsync", "cuMemUnmap",
+		"cuLaunchKernel", "cuLaunchHostFunc", "cuStreamWaitValue32", "cuModuleUnload", "cuCtxDestroy", "cuCtxSynchronize", "cuCtxSetCurrent",
+		"cuGraphAddDependencies", "cuGraphRemoveDependencies", "cuGraphGetNodes", "cuGraphNodeSetEnabled", event.HandOut, event.TakeBack,
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		r := newRig(Config{})
@@ -415,7 +421,8 @@ func TestSurvivesAnyCalls(t *testing.T) {
 			c := &call{
 				API: event.Lookup(names.Draw(t, "name")), ID: small() + 1, Goroutine: small(), Thread: small(),
 				Stream: small(), Event: small(), Graph: small(), Exec: small(), Node: small(), Out: small(), Size: small(),
-				Memory: []uint64{small()}, Result: []int32{0, 0, 0, 900, 904}[small()], Recorded: event.FromFrames(nil),
+				Addr: small(), Module: small(), Target: small(), Context: small(), Child: small(), From: []uint64{small()}, Nodes: []uint64{small()},
+				Accesses: []event.Access{{Addr: small(), Size: small(), Use: event.Use(small() % 4), Extent: event.Extent(small() % 3)}}, Result: []int32{0, 0, 201, 900, 904}[small()], Recorded: event.FromFrames(nil),
 			}
 			if small() < 3 {
 				r.Enter(c)
@@ -438,12 +445,12 @@ func churn(d *Detector, from, rounds uint64) (calls int) {
 	for h := from << 8; h < (from+rounds)<<8; h += 1 << 8 {
 		for _, s := range []step{
 			{"cuStreamCreate", call{Out: h}}, {"cuEventCreate", call{Out: h}}, {"cuMemAlloc", call{Size: 64, Out: h}},
-			{"cuStreamBeginCapture", call{Stream: h}}, {"cuMemsetD8Async", call{Stream: h, Memory: []uint64{h}}},
+			{"cuStreamBeginCapture", call{Stream: h}}, {"cuMemsetD8Async", call{Stream: h, Accesses: writes(h)}},
 			{"cuEventRecord", call{Event: h, Stream: h}}, {"cuStreamEndCapture", call{Stream: h, Out: h}},
 			{"cuGraphAddEmptyNode", call{Graph: h, Out: h}}, {"cuGraphInstantiate", call{Graph: h, Out: h}},
 			{"cuGraphLaunch", call{Exec: h, Stream: h}}, {"cuGraphExecUpdate", call{Exec: x1, Graph: h}},
 			{"cuGraphExecDestroy", call{Exec: h}}, {"cuGraphDestroy", call{Graph: h}}, {"cuEventDestroy", call{Event: h}},
-			{"cuStreamDestroy", call{Stream: h}}, {"cuMemFree", call{Memory: []uint64{h}}},
+			{"cuStreamDestroy", call{Stream: h}}, {"cuMemFree", call{Addr: h}},
 		} {
 			calls++
 			c := s.call

@@ -13,7 +13,7 @@ type flight struct {
 	side             // its stack may be nil
 	objects [3]*life // those that it needs to itself
 	sources []*life  // the graphs that what it destroys was made from
-	freeing *allocation
+	freeing []*allocation
 }
 
 // takeOff notes a call that must not overlap others, and reports those that it does.

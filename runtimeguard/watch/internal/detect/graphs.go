@@ -1,32 +1,23 @@
 package detect
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 )
 
-// use is memory that a node copies or sets. Graphs and executables share slices
-// of them, so one is never changed in place.
-type use struct {
-	node       uint64 // 0 if the node's handle is not known
-	by         *event.API
-	allocation *allocation
-}
-
 type graph struct {
-	uses    []use
-	nodes   map[uint64]struct{}
+	structure
 	sources []*life // the graphs that it was cloned from or embeds
 }
 
 type exec struct {
-	uses    []use
-	checked uint64 // memory.frees when all of uses was last found alive
-	updates []update
-	sources []*life // the graph that it was instantiated from
+	structure
+	plan     *plan // nil until the next launch
+	launched clock // of the latest launch
+	updates  []update
+	sources  []*life // the graph that it was instantiated from
 }
 
 // update is a goroutine's change to an executable that it has not launched since.
@@ -45,109 +36,67 @@ func (d *Detector) graphOf(c *event.Call) *object[graph] {
 		return d.graphs.adopt(c.Graph)
 	}
 	if c.Exec == 0 && c.Node != 0 {
-		return d.nodes[c.Node]
+		return d.nodes[c.Node].graph
 	}
 	return nil
 }
 
-// appendUses adds the known allocations that the call names, and those of its child graph.
-func (d *Detector) appendUses(uses []use, c *event.Call, node uint64) []use {
-	for _, addr := range c.Memory {
-		if a := d.memory.find(addr); a != nil {
-			a.used = true
-			uses = append(uses, use{node, c.API, a})
-		}
-	}
-	if child := d.graphs.objects[c.Child]; child != nil {
-		uses = append(uses, renamed(child.state.uses, node)...)
-	}
-	return uses
-}
-
-func renamed(uses []use, node uint64) []use {
-	uses = slices.Clone(uses)
-	for i := range uses {
-		uses[i].node = node
-	}
-	return uses
-}
-
-func without(uses []use, node uint64) []use {
-	return slices.DeleteFunc(slices.Clone(uses), func(u use) bool { return u.node == node })
-}
-
 // changed takes in a successful call on a graph or an executable.
 func (d *Detector) changed(c *event.Call) {
-	var uses []use
-	var source *life
-	g := d.graphs.objects[c.Graph]
-	if g != nil {
-		uses, source = slices.Clip(g.state.uses), &g.life
+	snapshot := func() (structure, []*life) {
+		if g := d.graphs.objects[c.Graph]; g != nil {
+			return g.state.clone(), []*life{&g.life}
+		}
+		return structure{}, nil
 	}
-	switch op := c.API.Op; {
-	case op == cudaapi.GraphCreate:
+	switch c.API.Op {
+	case cudaapi.GraphCreate:
 		d.graphs.create(c.Out)
-	case op == cudaapi.GraphClone:
-		d.graphs.create(c.Out).state = graph{uses: renamed(uses, 0), sources: known(source)}
-	case op == cudaapi.Instantiate:
-		d.execs.create(c.Out).state = exec{uses: uses, sources: known(source)}
-	case op == cudaapi.ExecUpdate:
-		d.updated(c, uses)
-	case c.API.Trait == event.AddsNode && g != nil && g.destroyed == nil:
-		if g.state.nodes == nil {
-			g.state.nodes = map[uint64]struct{}{}
+	case cudaapi.GraphClone:
+		s, sources := snapshot()
+		d.graphs.create(c.Out).state = graph{s.unnamed(), sources}
+	case cudaapi.Instantiate:
+		s, sources := snapshot()
+		d.execs.create(c.Out).state = exec{structure: s, sources: sources}
+	case cudaapi.ExecUpdate:
+		if x := d.execs.objects[c.Exec]; x != nil && x.destroyed == nil {
+			d.updated(c, &x.state)
 		}
-		g.state.nodes[c.Out], d.nodes[c.Out] = struct{}{}, g
-		g.state.uses = d.appendUses(g.state.uses, c, c.Out)
-		if child := d.graphs.objects[c.Child]; child != nil {
-			g.state.sources = append(g.state.sources, &child.life)
+	case cudaapi.GraphUse:
+		if c.API.Trait != event.Plain {
+			d.nodesChanged(c)
 		}
-	case c.API.Trait == event.SetsMemory || c.API.Trait == event.DropsNode:
-		d.nodeChanged(c)
 	}
 }
 
-func known(l *life) []*life {
-	if l == nil {
-		return nil
+func (s structure) unnamed() structure {
+	for i := range s.nodes {
+		s.nodes[i].handle = 0
 	}
-	return []*life{l}
+	return s
 }
 
-func (d *Detector) nodeChanged(c *event.Call) {
-	g := d.nodes[c.Node]
-	if g == nil {
-		// A captured or cloned node, of any graph. Better to miss a use than to invent one.
-		for _, g := range d.graphs.objects {
-			g.state.uses = without(g.state.uses, 0)
-		}
-		for _, cp := range d.captures {
-			cp.uses = nil
-		}
+// updated changes an executable. Its nodes are named by those of the graph that it was
+// instantiated from, and an update pairs them with another graph's in order.
+func (d *Detector) updated(c *event.Call, x *exec) {
+	x.dropPlan()
+	if c.Graph != 0 {
+		x.structure = d.graphs.adopt(c.Graph).state.clone().unnamed()
 		return
 	}
-	g.state.uses = d.appendUses(without(g.state.uses, c.Node), c, c.Node)
-	if c.API.Trait == event.DropsNode {
-		delete(g.state.nodes, c.Node)
-		delete(d.nodes, c.Node)
+	i := slices.IndexFunc(x.nodes, func(n node) bool { return n.handle == c.Node })
+	if at := d.nodes[c.Node]; i < 0 && at.graph != nil && slices.Contains(x.sources, &at.graph.life) && len(at.graph.state.nodes) == len(x.nodes) {
+		i = at.index
 	}
-}
-
-func (d *Detector) updated(c *event.Call, uses []use) {
-	x := d.execs.objects[c.Exec]
-	switch {
-	case x == nil || x.destroyed != nil:
-		return
-	case c.Graph != 0:
-		x.state.uses = uses
-	case c.API.Trait != event.SetsMemory:
-		return
-	case slices.ContainsFunc(x.state.uses, func(u use) bool { return u.node == c.Node }):
-		x.state.uses = d.appendUses(without(x.state.uses, c.Node), c, c.Node)
-	default: // any of the uses may have been this node's
-		x.state.uses = d.appendUses(nil, c, c.Node)
+	if i < 0 || c.Node == 0 {
+		x.forgetUnnamed(c.Work())
+		i, x.nodes, x.loose = len(x.nodes), append(x.nodes, node{handle: c.Node}), true
 	}
-	x.state.checked = 0
+	if n := &x.nodes[i]; c.API.Trait == event.EnablesNode {
+		n.off = c.Flags == 0
+	} else {
+		n.work, n.forgotten = d.newWork(c, nil), false
+	}
 }
 
 func (d *Detector) updating(c *event.Call) {
@@ -181,7 +130,8 @@ func (d *Detector) notUpdated(c *event.Call) {
 	}
 }
 
-func (d *Detector) launch(c *event.Call) {
+// launching checks that a launch runs the update that its goroutine made.
+func (d *Detector) launching(c *event.Call) {
 	o := d.execs.objects[c.Exec]
 	if o == nil {
 		return
@@ -196,32 +146,4 @@ func (d *Detector) launch(c *event.Call) {
 		// It launches the latest update on behalf of whoever made it.
 		x.updates = slices.DeleteFunc(x.updates, func(u update) bool { return u.replaced == nil })
 	}
-
-	if x.checked == d.memory.frees {
-		return
-	}
-	x.checked = d.memory.frees
-	for _, u := range x.uses {
-		if a := u.allocation; a.freed != nil {
-			x.checked = 0
-			object := fmt.Sprintf("%s, %d bytes at %#x", o, a.size, a.base)
-			d.report(launchedAfterFree(u.by), object, sideOf(c).as("Launched"), a.freed.as("Memory freed"))
-		}
-	}
-}
-
-// free reports whether the call's exit is needed.
-func (d *Detector) free(c *event.Call) bool {
-	if len(c.Memory) == 0 || d.memberOf(c) != nil { // a captured free happens at each launch
-		return false
-	}
-	a := d.memory.remove(c.Memory[0])
-	if a == nil || !a.used {
-		return false
-	}
-	by := sideOf(c)
-	a.freed = &by
-	d.memory.frees++
-	d.flights = append(d.flights, flight{side: by, freeing: a})
-	return true
 }

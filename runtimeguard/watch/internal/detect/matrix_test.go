@@ -99,7 +99,8 @@ func TestForeseesTheCaptureMatrix(t *testing.T) {
 		assert.Zero(t, losses, row)
 		intrudes := other && (nodes == "2" || strings.Contains(name, "idle,captured") ||
 			strings.HasPrefix(name, "FreeAsyncOfOutside") || strings.HasPrefix(name, "StreamEndCapture"))
-		leftOut := !other && !switched && (name == "LaunchKernel(legacy)" || name == "Memcpy" || name == "Memset")
+		leftOut := !other && !switched && (name == "LaunchKernel(legacy)" || name == "LaunchKernel(idle)" || name == "GraphLaunch(idle)" ||
+			strings.HasPrefix(name, "Mem") && strings.HasSuffix(name, "(idle)") || name == "Memcpy" || name == "Memset")
 		assert.Equal(t, intrudes || leftOut || result == 401, others > 0, row)
 	}
 }

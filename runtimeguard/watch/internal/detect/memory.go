@@ -1,79 +1,165 @@
 package detect
 
 import (
-	"math/bits"
 	"slices"
+
+	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 )
 
+// allocation is memory from the call that made it on. An address that is given out
+// again gets a new one, so a graph that holds the old one finds it freed.
 type allocation struct {
+	shadow     shadow
 	base, size uint64
-	used       bool // by some graph
+	kind       memoryKind
+	filed      *index
+	context    uint64
+	module     uint64 // whose variable it is, or 0
+	made       side
 	freed      *side
+	spans      []*span // that an arena has handed out, by base
 }
 
-// memory finds the live allocation around an address, in a time that does not
-// grow with their number. An allocation of at most 2^n bytes is filed under its
-// base divided by 2^n, so it lies in that cell and the next.
-type memory struct {
-	byBase map[uint64]*allocation
-	cells  map[cell][]*allocation
-	levels uint64 // the n that have been used, as bits
-	frees  uint64 // of used allocations
-}
+type memoryKind uint8
 
-type cell struct{ level, index uint64 }
+const (
+	deviceMemory memoryKind = iota
+	pageLocked
+	writeCombined
+	graphMemory // see owned.go
+)
 
-func (a *allocation) cell() cell {
-	level := uint64(min(bits.Len64(a.size-1), 63))
-	return cell{level, a.base >> level}
-}
+func (a *allocation) onHost() bool { return a.kind == pageLocked || a.kind == writeCombined }
 
-func (m *memory) add(base, size uint64) {
-	if base != 0 && size != 0 {
-		m.restore(&allocation{base: base, size: size})
-	}
-}
+// module is a module or a library that graphs have kernels of.
+type module struct{ unloaded *side }
 
-// restore files an allocation as live.
-func (m *memory) restore(a *allocation) {
-	if m.byBase == nil {
-		m.byBase, m.cells = map[uint64]*allocation{}, map[cell][]*allocation{}
-	}
-	m.remove(a.base) // one that went with its context
-	at := a.cell()
-	a.freed = nil
-	m.byBase[a.base], m.cells[at] = a, append(m.cells[at], a)
-	m.levels |= 1 << at.level
-}
+// maxFreed is how many freed allocations are remembered, for the uses that come later.
+const maxFreed = 1024
 
-func (m *memory) remove(base uint64) *allocation {
-	a := m.byBase[base]
-	if a == nil {
-		return nil
-	}
-	delete(m.byBase, base)
-	at := a.cell()
-	if rest := slices.DeleteFunc(m.cells[at], func(other *allocation) bool { return other == a }); len(rest) > 0 {
-		m.cells[at] = rest
-	} else {
-		delete(m.cells, at)
-	}
-	return a
-}
-
-func (m *memory) find(addr uint64) *allocation {
-	if a := m.byBase[addr]; a != nil {
-		return a
-	}
-	for levels := m.levels; levels != 0; levels &= levels - 1 {
-		level := uint64(bits.TrailingZeros64(levels))
-		for _, index := range [...]uint64{addr >> level, addr>>level - 1} {
-			for _, a := range m.cells[cell{level, index}] {
-				if addr-a.base < a.size {
-					return a
-				}
-			}
+// allocated takes in a successful call that makes memory known.
+func (d *Detector) allocated(c *event.Call) {
+	a := &allocation{base: c.Out, size: c.Size, context: d.contextOf(c), module: c.Module}
+	switch trait := c.API.Trait; {
+	case trait == event.Registers:
+		a.base, a.kind = c.Addr, pageLocked
+	case trait == event.Maps:
+		a.base = c.Addr
+	case trait == event.AllocatesHost && c.Flags&event.WriteCombined != 0:
+		a.kind = writeCombined
+	case trait == event.AllocatesHost:
+		a.kind = pageLocked
+	case trait == event.Lends && d.memory.find(a.base) != nil:
+		return
+	case c.API.Op == cudaapi.AllocAsync && d.memberOf(c) != nil:
+		a.kind = graphMemory
+		if w := d.memberOf(c).recorded(c); w != nil {
+			w.allocates = a
 		}
 	}
-	return nil
+	if c.API.Trait == event.Lends && a.size == 0 { // it may lie over any freed memory
+		d.freed = index{}
+	}
+	if a.base == 0 || a.size == 0 || a.base+a.size < a.base {
+		return
+	}
+	a.made = sideOf(c)
+	d.memory.add(a)
+	if c.API.Op == cudaapi.AllocAsync && a.kind != graphMemory {
+		d.touchWhole(c, a)
+	}
+}
+
+// touchWhole takes in an allocation or a free in stream order.
+func (d *Detector) touchWhole(c *event.Call, a *allocation) {
+	t := d.lineOf(c)
+	t.advance()
+	d.touch(c, t, a, &record{access{start: a.base, end: a.base + a.size, use: event.Write, whole: true}, t.now().tick, sideOf(c)})
+}
+
+// free takes effect on entry: by the time that the call has returned, another thread may
+// have been given the same address. It reports whether the call's exit is needed.
+func (d *Detector) free(c *event.Call) bool {
+	if m := d.memberOf(c); m != nil {
+		d.freeLater(c, m)
+		return false
+	}
+	f := flight{side: side{api: c.API, id: c.ID, who: whoOf(c)}}
+	// One unmapping can cover several mappings.
+	for addr := c.Addr; addr == c.Addr || addr-c.Addr < c.Size; {
+		a := d.memory.byBase[addr]
+		if a == nil {
+			break
+		}
+		if c.API.Op == cudaapi.FreeAsync && a.kind != graphMemory {
+			d.touchWhole(c, a)
+		}
+		d.bury(c, a)
+		f.freeing, addr = append(f.freeing, a), addr+a.size
+	}
+	if f.freeing != nil {
+		d.flights = append(d.flights, f)
+	}
+	return f.freeing != nil
+}
+
+func (d *Detector) bury(c *event.Call, a *allocation) {
+	d.checkUploads(c, func(u *pending) bool { return u.memory == a })
+	d.memory.remove(a.base)
+	for _, h := range a.shadow {
+		h.unlist()
+	}
+	a.freed, a.shadow = new(sideOf(c)), nil
+	d.losses++
+	// The host's addresses come back unseen.
+	if a.kind != deviceMemory {
+		return
+	}
+	if len(d.graves) < maxFreed {
+		d.graves = append(d.graves, nil)
+	}
+	d.lastGrave = (d.lastGrave + 1) % len(d.graves)
+	if old := d.graves[d.lastGrave]; old != nil && old.filed == &d.freed {
+		d.freed.remove(old.base)
+	}
+	d.graves[d.lastGrave] = a
+	d.freed.add(a)
+}
+
+// restore undoes a free that failed.
+func (d *Detector) restore(a *allocation) {
+	if a.filed == &d.freed {
+		d.freed.remove(a.base)
+	}
+	a.freed = nil
+	d.memory.add(a)
+}
+
+// dropMemory ends the allocations that are chosen. Unless it is sure that they are
+// freed, they are only forgotten.
+func (d *Detector) dropMemory(c *event.Call, sure bool, chosen func(*allocation) bool) {
+	for _, a := range d.memory.byBase {
+		if !chosen(a) {
+			continue
+		}
+		d.uploads = slices.DeleteFunc(d.uploads, func(u *pending) bool { return u.memory == a })
+		if d.memory.remove(a.base); sure {
+			a.freed = new(sideOf(c))
+			d.losses++
+		}
+	}
+}
+
+// unloaded takes in the end of a module.
+func (d *Detector) unloaded(c *event.Call) {
+	if c.Module == 0 {
+		return
+	}
+	if m := d.modules[c.Module]; m != nil {
+		m.unloaded = new(sideOf(c))
+		delete(d.modules, c.Module)
+		d.losses++
+	}
+	d.dropMemory(c, true, func(a *allocation) bool { return a.module == c.Module })
 }

@@ -116,32 +116,35 @@ func (d *Detector) destroy(c *event.Call) {
 			d.reportCapture(destroyedCapturing, m.capture, c, "Stream destroyed")
 			d.drop(m.capture)
 		}
+		if t := d.streams.adopt(c.Stream).state.line; t != nil {
+			d.retired = append(d.retired, t)
+		}
 		d.streams.destroy(c.Stream, sideOf(c))
 	case op == cudaapi.EventDestroy && c.Event != 0:
 		d.events.destroy(c.Event, sideOf(c))
 	case op == cudaapi.GraphDestroy && c.Graph != 0:
 		g := d.graphs.adopt(c.Graph)
-		for node := range g.state.nodes {
-			if d.nodes[node] == g {
-				delete(d.nodes, node)
-			}
-		}
+		d.forgetNodes(g)
 		d.graphs.destroy(c.Graph, sideOf(c))
 	case op == cudaapi.ExecDestroy && c.Exec != 0:
+		d.execs.adopt(c.Exec).state.dropPlan()
 		d.execs.destroy(c.Exec, sideOf(c))
 	}
 }
 
 // lent notes a graph that no watched call created, and which may have the handle
 // value of a destroyed one.
-func (d *Detector) lent(handle uint64) {
-	handles := []uint64{handle}
-	if handle == event.AnyGraph {
+func (d *Detector) lent(c *event.Call) {
+	handles := []uint64{c.Lent}
+	if c.Lent == event.AnyGraph {
 		handles = d.graphs.dead
 	}
 	for _, h := range handles {
 		if d.graphs.gone(h) != nil {
 			d.graphs.create(h)
 		}
+	}
+	if m := d.memberOf(c); m != nil { // what is added to the capture's graph by hand stays in it
+		m.capture.graph = c.Lent
 	}
 }

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"runtime"
 
 	"github.com/graphvet/graphvet/internal/cudaapi"
@@ -34,7 +35,7 @@ func newRig(config Config) *rig {
 	r := &rig{}
 	config.Write = func(f report.Finding) { r.found = append(r.found, f) }
 	r.Detector = New(config)
-	r.a, r.b = actor{r, who{1, 101}, "main.a"}, actor{r, who{2, 102}, "main.b"}
+	r.a, r.b = actor{rig: r, who: who{1, 101}, function: "main.a"}, actor{rig: r, who: who{2, 102}, function: "main.b"}
 	return r
 }
 
@@ -49,12 +50,14 @@ type actor struct {
 	rig *rig
 	who
 	function string // empty for a thread that Go did not start
+	context  uint64
 }
 
 // enter starts a call, whose place is the line of the test, and returns its exit.
 func (a actor) enter(name string, c call) (exit func()) {
 	a.rig.last++
 	c.API, c.ID, c.Goroutine, c.Thread = event.Lookup(name), a.rig.last, a.goroutine, a.thread
+	c.Context = cmp.Or(c.Context, a.context)
 	var frames []report.Frame
 	for depth := 1; a.function != "" && depth < 4; depth++ {
 		_, file, line, _ := runtime.Caller(depth)
@@ -89,7 +92,14 @@ func (a actor) edge(from, to uint64) {
 
 func (a actor) alloc(addr uint64) { a.do("cuMemAlloc_v2", call{Size: 4096, Out: addr}) }
 
-func (a actor) free(addr uint64) { a.do("cuMemFree_v2", call{Memory: []uint64{addr}}) }
+func (a actor) free(addr uint64) { a.do("cuMemFree_v2", call{Addr: addr}) }
+
+// writes and reads give accesses to one byte.
+func writes(addr uint64) []event.Access {
+	return []event.Access{{Addr: addr, Size: 1, Use: event.Write}}
+}
+
+func reads(addr uint64) []event.Access { return []event.Access{{Addr: addr, Size: 1, Use: event.Read}} }
 
 func (a actor) instantiate(graph uint64) { a.do("cuGraphInstantiate", call{Graph: graph, Out: x1}) }
 

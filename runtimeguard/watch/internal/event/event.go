@@ -2,7 +2,10 @@
 // detector knows of its sources: CUPTI, the simulator and stored traces.
 package event
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+)
 
 // Call is one call, on entry or on exit. A source may reuse it as soon as the
 // Sink returns.
@@ -12,19 +15,28 @@ type Call struct {
 	ID        uint64 `json:"id"`
 	Goroutine uint64 `json:"goroutine"`
 	Thread    uint64 `json:"thread"`
-	Context   uint64 `json:"context,omitempty"`
+	Context   uint64 `json:"context,omitempty"` // the thread's current one
 
-	Stream    uint64   `json:"stream,omitempty"`
-	Event     uint64   `json:"event,omitempty"`
-	LastEvent uint64   `json:"lastEvent,omitempty"` // the second of two
-	Graph     uint64   `json:"graph,omitempty"`
-	Child     uint64   `json:"child,omitempty"` // a graph that is copied into a node
-	Exec      uint64   `json:"exec,omitempty"`
-	Node      uint64   `json:"node,omitempty"`
-	Mode      uint32   `json:"mode,omitempty"`
-	Flags     uint32   `json:"flags,omitempty"`
-	Size      uint64   `json:"size,omitempty"`   // of an allocation
-	Memory    []uint64 `json:"memory,omitempty"` // the addresses that it copies, sets or frees
+	Target    uint64 `json:"target,omitempty"` // a context that the call names
+	Stream    uint64 `json:"stream,omitempty"`
+	Event     uint64 `json:"event,omitempty"`
+	LastEvent uint64 `json:"lastEvent,omitempty"` // the second of two
+	Graph     uint64 `json:"graph,omitempty"`
+	Child     uint64 `json:"child,omitempty"` // a graph that is copied into a node
+	Exec      uint64 `json:"exec,omitempty"`
+	Node      uint64 `json:"node,omitempty"`
+	Module    uint64 `json:"module,omitempty"` // or library; for a launch, the kernel's
+	Mode      uint32 `json:"mode,omitempty"`
+	Flags     uint32 `json:"flags,omitempty"`
+	Addr      uint64 `json:"addr,omitempty"` // of the memory that it frees, maps or registers
+	Size      uint64 `json:"size,omitempty"` // of that, or of an allocation
+
+	From  []uint64 `json:"from,omitempty"` // nodes, as the Trait says
+	Nodes []uint64 `json:"nodes,omitempty"`
+
+	NodeWork Work     `json:"work,omitempty"` // for the calls that take a node of any kind
+	Kernel   string   `json:"kernel,omitempty"`
+	Accesses []Access `json:"accesses,omitempty"`
 
 	// The rest is set on exit.
 
@@ -33,6 +45,10 @@ type Call struct {
 	// Lent is a graph that the call handed out, but that something else owns.
 	// It is AnyGraph if there may be several.
 	Lent uint64 `json:"lent,omitempty"`
+
+	// Live is set if the call is being made right now, in this process.
+	Live    bool     `json:"-"`
+	Answers []Answer `json:"answers,omitempty"`
 
 	// Recorded is the stack of a call that is not being made right now.
 	Recorded *Stack `json:"-"`
@@ -43,11 +59,16 @@ type Call struct {
 // AnyGraph is a value of Call.Lent.
 const AnyGraph = 1
 
+// WriteCombined is the flag of page-locked memory that the host reads very slowly.
+const WriteCombined = 4
+
 // External is the flag that turns an event's record or wait into a node.
 const External = 1
 
 // The driver's results that the watcher tells apart.
 const (
+	NoContext   = 201
+	BadHandle   = 400
 	NotReady    = 600
 	Unsupported = 900
 	Invalidated = 901
@@ -56,10 +77,14 @@ const (
 	Isolation   = 905
 	Implicit    = 906
 	Captured    = 907
+	WrongThread = 908
 )
 
 // Failed reports whether the call, which has returned, did not do its work.
 func (c *Call) Failed() bool { return c.Result != 0 && c.Result != NotReady }
+
+// Work returns the kind of work that the call queues, or gives to a node.
+func (c *Call) Work() Work { return cmp.Or(c.NodeWork, c.API.Work) }
 
 // Stack returns the call's stack. Only the calling goroutine may ask, and the
 // first answer costs more than the rest of watching the call.
@@ -87,6 +112,9 @@ type Sink interface {
 // Source feeds calls to a sink until detach is called. What it has to say in the
 // meantime goes to notice; an error that wraps ErrNotWatching means that it is blind.
 type Source func(sink Sink, notice func(error)) (detach func(), err error)
+
+// ErrDisturbed is wrapped by the notice that watching may change what the program does.
+var ErrDisturbed = errors.New("the program cannot be watched safely")
 
 // ErrNotWatching is wrapped by the reasons why a source can deliver no calls.
 var ErrNotWatching = errors.New("nothing is being watched")

@@ -112,11 +112,16 @@ func trim(frames []report.Frame) []report.Frame {
 	simulator := func(f report.Frame) bool { return strings.Contains(f.Function, "graphvet/lockedgraph/sim.") }
 	frames = frames[max(0, slices.IndexFunc(frames, simulator)):]
 	for i, f := range frames {
-		if !hasPrefix(f.Function, own+".", own+"/internal/") && !simulator(f) && !callback(f.Function) {
+		if !hasPrefix(f.Function, own+".", own+"/internal/") && !note(f.Function) && !simulator(f) && !callback(f.Function) {
 			return frames[i:]
 		}
 	}
 	return nil
+}
+
+// note reports whether the function carries a note, in any copy of the module.
+func note(function string) bool {
+	return strings.Contains(function, "/internal/rt/notes.") || strings.Contains(function, "/runtimeguard/watch/arena.")
 }
 
 func callback(function string) bool {

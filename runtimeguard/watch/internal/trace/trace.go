@@ -15,13 +15,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
 	"github.com/graphvet/graphvet/runtimeguard/watch/report"
 )
 
 const (
 	format  = "graphvet-trace"
-	version = 1
+	version = 2
 )
 
 type line struct {
@@ -38,6 +39,7 @@ type line struct {
 	Exit  string `json:"exit,omitempty"`
 	At    int    `json:"at,omitempty"` // the number of the call's stack
 	*event.Call
+	Memory []uint64 `json:"memory,omitempty"` // of version 1
 
 	Tick *time.Duration `json:"tick,omitempty"`
 }
@@ -90,11 +92,14 @@ func (t *Writer) number(frames []report.Frame) []int {
 	return numbers
 }
 
-// Enter writes the entry of a call.
-func (t *Writer) Enter(c *event.Call) { t.call(line{Enter: c.API.Name, Call: c}) }
-
-// Exit writes the exit of a call.
-func (t *Writer) Exit(c *event.Call) { t.call(line{Exit: c.API.Name, Call: c}) }
+// Record writes the entry or the exit of a call.
+func (t *Writer) Record(c *event.Call, exit bool) {
+	if exit {
+		t.call(line{Exit: c.API.Name, Call: c})
+	} else {
+		t.call(line{Enter: c.API.Name, Call: c})
+	}
+}
 
 // Tick writes the time.
 func (t *Writer) Tick(now time.Duration) {
@@ -147,10 +152,21 @@ func (l *line) checkHeader() error {
 	if l.Format != format {
 		return errors.New("this is not a graphvet trace")
 	}
-	if l.Version != version {
-		return fmt.Errorf("the trace has format version %d, and this graphvet reads version %d", l.Version, version)
+	if l.Version < 1 || l.Version > version {
+		return fmt.Errorf("the trace has format version %d, and this graphvet reads versions 1 to %d", l.Version, version)
 	}
 	return nil
+}
+
+// migrate updates a call of version 1, which has one list of addresses, with no ranges or directions.
+func (l *line) migrate() {
+	for _, addr := range l.Memory {
+		if l.API.Op == cudaapi.Free || l.API.Op == cudaapi.FreeAsync {
+			l.Addr = addr
+		} else {
+			l.Accesses = append(l.Accesses, event.Access{Addr: addr, Extent: event.Perhaps})
+		}
+	}
 }
 
 type reader struct {
@@ -183,6 +199,7 @@ func (r reader) deliver(l *line) error {
 		return fmt.Errorf("the call names stack %d, which no earlier line gives", l.At)
 	default:
 		l.API, l.Recorded = event.Lookup(l.Enter+l.Exit), r.stacks[l.At]
+		l.migrate()
 		if l.Enter != "" {
 			r.sink.Enter(l.Call)
 		} else {

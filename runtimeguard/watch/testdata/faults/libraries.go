@@ -92,7 +92,7 @@ func (p *program) pin() (unpin func()) {
 }
 
 func (p *program) symbol(library, name string) uintptr {
-	for _, version := range []string{".13", ".12", ".6", ""} {
+	for _, version := range []string{".13", ".12", ".6", ".1", ""} {
 		if lib, err := purego.Dlopen("lib"+library+".so"+version, purego.RTLD_NOW); err == nil {
 			if fn, err := purego.Dlsym(lib, name); err == nil {
 				return fn

@@ -12,14 +12,14 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/internal/ruleid"
+	"github.com/graphvet/graphvet/internal/testkit/gputest"
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 )
 
 // Source holds the programs, for tests to find the marked lines.
 //
-//go:embed captures.go graphs.go libraries.go
+//go:embed captures.go graphs.go libraries.go memory.go strays.go
 var Source embed.FS
 
 // Fault is one program. Its name is that of its function.
@@ -58,6 +58,25 @@ var All = []Fault{
 	{"runtimeCopy", ruleid.UseAfterDestroy, "cuGraphLaunch", true, runtimeCopy},
 	{"cThread", ruleid.CaptureProbe, "cuCtxSynchronize", true, cThread},
 	{"setLimit", ruleid.CaptureUnsafe, "cuCtxSetLimit", true, setLimit},
+
+	{"freedArgument", ruleid.UseAfterDestroy, "cuGraphLaunch", false, freedArgument},
+	{"freedInOrder", ruleid.UseAfterDestroy, "cuGraphLaunch", false, freedInOrder},
+	{"freedOperand", ruleid.UseAfterDestroy, "cuGraphLaunch", true, freedOperand},
+	{"unloadedModule", ruleid.UseAfterDestroy, "cuGraphLaunch", false, unloadedModule},
+	{"arenaReset", ruleid.UseAfterDestroy, "cuGraphLaunch", false, arenaReset},
+	{"goArgument", ruleid.CaptureGoMem, "cuLaunchKernel", false, goArgument},
+	{"sharedBuffers", ruleid.BufferRace, "cuGraphLaunch", false, sharedBuffers},
+	{"lateCopy", ruleid.BufferRace, "cuGraphLaunch", false, lateCopy},
+	{"pageableUpload", ruleid.BufferRace, "cuGraphLaunch", false, pageableUpload},
+	{"rewrittenUpload", ruleid.BufferRace, "cuMemcpy", false, rewrittenUpload},
+	{"parallelBranches", ruleid.BufferRace, "cuLaunchKernel", false, parallelBranches},
+	{"overwrittenOperand", ruleid.BufferRace, "cuMemsetD8", true, overwrittenOperand},
+	{"otherStream", ruleid.CaptureUnsafe, "cuLaunchKernel", false, otherStream},
+	{"staleHandle", ruleid.CaptureUnsafe, "cuLaunchKernel", true, staleHandle},
+	{"otherContext", ruleid.CaptureUnsafe, "cuMemsetD32", true, otherContext},
+	{"emptyGraph", ruleid.CaptureUnsafe, "cuGraphLaunch", false, emptyGraph},
+	{"noContext", ruleid.ThreadContext, "cuMemAlloc", true, noContext},
+	{"rareFinalizer", ruleid.CaptureFinalizer, "cuMemFree", false, rareFinalizer},
 }
 
 // Run runs the program or its fixed twin on an open driver. The error is all that
@@ -66,7 +85,8 @@ func (f Fault) Run(d driver.Driver, fixed bool) error {
 	p := &program{Driver: d, fixed: fixed}
 	p.stream = p.made(d.StreamCreate(driver.StreamNonBlocking))
 	p.cell = p.made(d.MemAlloc(256))
-	p.kernel = p.made(d.ModuleGetFunction(p.made(d.ModuleLoadData(gputest.PTX)), "add"))
+	p.module = p.made(d.ModuleLoadData(gputest.PTX))
+	p.kernel = p.made(d.ModuleGetFunction(p.module, "add"))
 	p.ok(d.MemsetD8Async(p.cell, 0, 256, p.stream))
 	p.ok(d.LaunchKernel(p.add(0), p.stream)) // the first launch loads the kernel
 	p.ok(d.CtxSynchronize())
@@ -82,8 +102,8 @@ func (f Fault) Run(d driver.Driver, fixed bool) error {
 // program goes on after an error, as far too much code does.
 type program struct {
 	driver.Driver
-	fixed                bool
-	stream, cell, kernel uintptr
+	fixed                        bool
+	stream, cell, module, kernel uintptr
 
 	mu  sync.Mutex
 	err error
@@ -134,8 +154,12 @@ func (p *program) expect(want uint32) {
 	got := make([]uint32, 1)
 	p.ok(p.CtxSynchronize())
 	p.ok(p.Memcpy(driver.DeviceToHost(got, p.cell)))
-	if got[0] != want {
-		p.ok(fmt.Errorf("wrong result: %d, not %d", got[0], want))
+	p.compare(got[0], want)
+}
+
+func (p *program) compare(got, want uint32) {
+	if got != want {
+		p.ok(fmt.Errorf("wrong result: %d, not %d", got, want))
 	}
 }
 
