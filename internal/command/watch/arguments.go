@@ -49,6 +49,8 @@ func (a *arguments) flagSet() *flag.FlagSet {
 	flags.StringVar(&s.TraceDir, "watch.trace", "", "record each process's calls in `folder`, for watch.Replay")
 	flags.DurationVar(&s.Deadline, "watch.deadline", 30*time.Second, "report a capture that stays open for this long; 0 is no limit")
 	flags.BoolVar(&s.Halt, "watch.halt", false, "exit at the first finding, before the call reaches the driver")
+	flags.BoolVar(&s.Provoke, "watch.provoke", false, "run the collector and its finalizers inside each capture, and keep the capture open a moment longer")
+	flags.BoolVar(&s.Possible, "watch.possible", false, "also report the races that what is known of a kernel allows but does not show")
 	flags.BoolVar(&a.require, "watch.require", false, "fail unless CUDA calls were watched, as "+ledger.RequireVariable+"=1 does")
 	flags.Func("watch.ignore", "leave out findings: a comma-separated `list` of RULE or RULE:FUNCTION", func(list string) error {
 		s.Ignore = append(s.Ignore, strings.Split(list, ",")...)
@@ -169,6 +171,10 @@ func (a *arguments) inherit(goflags string) error {
 }
 
 func (a *arguments) has(name string) bool { return a.seen[name] != "" && a.seen[name] != "false" }
+
+func (a *arguments) covered() bool {
+	return a.has("cover") || a.has("covermode") || a.has("coverpkg") || a.has("coverprofile")
+}
 
 func (a *arguments) namesFiles() bool {
 	return len(a.packages) > 0 && strings.HasSuffix(a.packages[0], ".go")

@@ -66,14 +66,19 @@ func (c *command) extract(withPurego bool) (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		fmt.Fprintf(hash, "%s %d\n%s", name, len(files[name]), files[name])
 	}
+	return c.keep(fmt.Sprintf("%x", hash.Sum(nil)[:10]), files.writeTo)
+}
+
+// keep has write make something in the user's cache folder or, failing that, for this run
+// alone, and returns its path.
+func (c *command) keep(name string, write func(path string) error) (string, error) {
 	if cache, err := os.UserCacheDir(); err == nil {
-		dir := filepath.Join(cache, "graphvet", "watch", fmt.Sprintf("%x", hash.Sum(nil)[:10]))
-		if files.writeTo(dir) == nil {
-			return dir, nil
+		if path := filepath.Join(cache, "graphvet", "watch", name); write(path) == nil {
+			return path, nil
 		}
 	}
-	dir := filepath.Join(c.temp, "watcher")
-	return dir, files.writeTo(dir)
+	path := filepath.Join(c.temp, "kept", name)
+	return path, write(path)
 }
 
 // writeTo writes what is missing or different, each file in one step, so that it mends

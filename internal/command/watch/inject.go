@@ -36,10 +36,15 @@ type goEnv struct{ GOMOD, GOWORK, GOFLAGS, GOVERSION, GOMODCACHE, GOEXE string }
 type listedPackage struct {
 	ImportPath, Name, Dir, ForTest string
 	Standard, DepOnly              bool
-	Module                         *struct{ Main bool }
+	Module                         *listedModule
 	Error                          *struct{ Err string }
 
-	GoFiles, CgoFiles, TestGoFiles, XTestGoFiles, Deps []string
+	GoFiles, CgoFiles, TestGoFiles, XTestGoFiles, Imports, Deps []string
+}
+
+type listedModule struct {
+	Path, Version, Dir, GoMod string
+	Main                      bool
 }
 
 func (c *command) goCommand(args ...string) *exec.Cmd {
@@ -71,24 +76,30 @@ func (c *command) inject() (*build, error) {
 	if err != nil {
 		return nil, err
 	}
+	moved, err := c.addPragmas(env, files, packages)
+	if err != nil {
+		return nil, err
+	}
 	b := &build{flags: c.moduleFlags()}
 	if b.exec, err = splitQuoted(c.taken["exec"]); err != nil {
 		return nil, err
 	}
 
 	// A build that has the watcher or purego keeps its own: a process cannot have two.
+	copied := ""
 	watcher, below := module.Path+watchPackage, []string{module.Path + watchPackage}
 	if p := find(packages, watcher); p != nil {
 		below = append(below, p.Deps...)
 	} else {
-		dir, err := c.extract(find(packages, puregoModule) == nil)
-		if err != nil {
-			return nil, err
-		}
-		if b.flags, err = c.addModule(env, files, dir); err != nil {
+		if copied, err = c.extract(find(packages, puregoModule) == nil); err != nil {
 			return nil, err
 		}
 		watcher = copyModule + watchPackage
+	}
+	if copied != "" || moved != nil {
+		if b.flags, err = c.addModules(env, files, copied, moved); err != nil {
+			return nil, err
+		}
 	}
 
 	for _, p := range packages {
@@ -147,7 +158,7 @@ func (c *command) moduleFlags() (flags []string) {
 func (c *command) list() ([]*listedPackage, error) {
 	args := append([]string{
 		"list", "-e", "-deps", "-buildvcs=false", fmt.Sprint("-test=", c.verb == "test"),
-		"-json=ImportPath,Name,Dir,ForTest,Standard,DepOnly,Module,Error,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,Deps",
+		"-json=ImportPath,Name,Dir,ForTest,Standard,DepOnly,Module,Error,GoFiles,CgoFiles,TestGoFiles,XTestGoFiles,Imports,Deps",
 	}, c.moduleFlags()...)
 	for _, name := range []string{"tags", "race", "msan", "asan"} {
 		if value, ok := c.seen[name]; ok {
@@ -199,13 +210,13 @@ func find(packages []*listedPackage, importPath string) *listedPackage {
 // that it added. All of the user's packages do, so that it starts before their init
 // functions. The cover tool cannot read an overlay, but leaves test files alone.
 func (c *command) addImports(env goEnv, files *overlay, p *listedPackage, watcher string, belowWatcher bool) (name string, err error) {
-	covered := c.has("cover") || c.has("covermode") || c.has("coverpkg") || c.has("coverprofile")
+	covered := c.covered()
 	tested := c.verb == "test" && !p.DepOnly && len(p.TestGoFiles)+len(p.XTestGoFiles) > 0
 	started := tested || c.verb == "run" && !p.DepOnly
 	switch {
 	case p.Name == "" || p.Dir == "":
 		return "", nil // the go command will say what is wrong with it
-	case started && (p.Standard || strings.HasPrefix(p.Dir, env.GOMODCACHE+string(filepath.Separator))):
+	case started && (p.Standard || env.cached(p)):
 		return "", fmt.Errorf("the watcher cannot be added to %s, which is not in your module or workspace: clone it and run graphvet in the clone", p.ImportPath)
 	case started && covered && c.verb == "run":
 		return "", errors.New("the watcher cannot be added to a program that is built with -cover: call watch.Start in it instead")

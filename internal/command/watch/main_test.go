@@ -3,9 +3,11 @@
 package watch
 
 import (
+	"archive/zip"
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -174,6 +176,21 @@ func TestBuiltProgram(t *testing.T) {
 		out := p.graphvet(128+int(syscall.SIGKILL), "run", program, "probe", "open", "kill")
 		assert.Contains(t, out, "signal: killed")
 		assert.Contains(t, out, "1 finding")
+
+		out = p.graphvet(2, "run", program, "fixed", "segfault")
+		assert.Contains(t, out, "SIGSEGV")
+		assert.Contains(t, out, "the run is incomplete")
+		assert.NotContains(t, out, "no findings")
+	})
+	t.Run("no context at exit", func(t *testing.T) {
+		p := &project{t, p.dir, p.env}
+		assert.Regexp(t, `(?s)thread-context.*cuEventQuery by goroutine 1 .*cuCtxSetCurrent by goroutine 1 `, p.graphvet(66, "run", program, "enter", "leave", "query", "exit"))
+		assert.Contains(t, p.graphvet(0, "run", program, "leave", "query", "enter", "query", "exit"), "no findings")
+	})
+	t.Run("provoke", func(t *testing.T) {
+		p := &project{t, p.dir, p.env}
+		assert.Contains(t, p.graphvet(0, "run", program, "garbage", "fixed"), "no findings")
+		assert.Contains(t, p.graphvet(66, "run", "-watch.provoke", program, "garbage", "fixed"), "capture-finalizer")
 	})
 	t.Run("trace", func(t *testing.T) {
 		p := &project{t, p.dir, p.env}
@@ -221,6 +238,99 @@ func TestEarlySignalLeavesNothing(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, left)
 	}
+}
+
+// trampolined is a binding that hands the address of a local variable to C as a uintptr.
+var trampolined = map[string]string{
+	"ffi/ffi.go": `package ffi
+
+import "example.com/app/cuda"
+
+type Library struct{}
+
+// Call has a comment, and the line after it has a number that must not change.
+func (Library) Call(name string, args ...uintptr) { cuda.Call(name, args[0], args[1]) }
+
+func Twice(n uintptr) uintptr { return 2 * n }
+`,
+	"stream/stream.go": `package stream
+
+import (
+	"unsafe"
+
+	"example.com/app/ffi"
+)
+
+func Probe() {
+	var stream uintptr
+	ffi.Library{}.Call("cuStreamCreate", uintptr(unsafe.Pointer(&stream)), ffi.Twice(uintptr(0)))
+	for _, name := range []string{"cuStreamBeginCapture_v2", "cuStreamQuery", "cuStreamEndCapture"} {
+		ffi.Library{}.Call(name, stream, 0)
+	}
+}
+
+func Hidden() {
+	var stream uintptr
+	addr := uintptr(unsafe.Pointer(&stream))
+	ffi.Library{}.Call("cuStreamCreate", addr, 0)
+}
+`,
+	"stream/stream_test.go": `package stream
+
+import "testing"
+
+func TestProbe(*testing.T)  { Probe() }
+func TestHidden(*testing.T) { Hidden() }
+`,
+}
+
+func TestTrampolinesGetThePragma(t *testing.T) {
+	p := newProject(t, trampolined)
+	out := p.graphvet(1, "test", "./stream", "-run", "Probe")
+	assert.Regexp(t, `(?s)capture-probe.*app/cuda/cgo.go:17\n.*app/ffi/ffi.go:8\n`, out)
+	assert.NotContains(t, out, "safely")
+
+	out = p.graphvet(1, "test", "./stream", "-run", "Hidden")
+	assert.Regexp(t, `cannot be watched safely: cuStreamCreate .* example.com/app/ffi.Library.Call .* example.com/app/stream.Hidden`, out)
+	assert.NotContains(t, out, "no findings")
+
+	out = p.graphvet(1, "test", "-coverpkg=./...", "./stream")
+	assert.Regexp(t, `example.com/app/ffi.Call \(.*ffi.go:8\) passes Go pointers .* -cover`, out)
+	assert.NotContains(t, out, "Twice")
+}
+
+// The binding is a released module, which a proxy in a folder serves.
+func TestTrampolineInTheModuleCache(t *testing.T) {
+	binding, err := os.ReadFile("testdata/app/cuda/cgo.go")
+	require.NoError(t, err)
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	for name, text := range map[string]string{"ffi/ffi.go": trampolined["ffi/ffi.go"], "stream/stream.go": trampolined["stream/stream.go"], "cuda/cgo.go": string(binding)} {
+		f, err := w.Create("example.com/lib@v1.0.0/" + name)
+		require.NoError(t, err)
+		_, err = io.WriteString(f, strings.ReplaceAll(text, "example.com/app", "example.com/lib"))
+		require.NoError(t, err)
+	}
+	require.NoError(t, w.Close())
+	proxy := t.TempDir()
+	require.NoError(t, tree{
+		"v1.0.0.zip": archive.Bytes(), "v1.0.0.mod": []byte("module example.com/lib\n"), "v1.0.0.info": []byte(`{"Version":"v1.0.0"}`),
+	}.writeTo(filepath.Join(proxy, "example.com/lib/@v")))
+
+	files := requiring(t, "")
+	files["go.mod"] += "\nrequire example.com/lib v1.0.0\n"
+	files["user/main.go"] = "package main\n\nimport \"example.com/lib/stream\"\n\nfunc main() { stream.Probe() }\n"
+	p := newProject(t, files)
+	cached, err := p.command("go", "env", "GOMODCACHE", "GOCACHE").Output()
+	require.NoError(t, err)
+	modules, builds, _ := strings.Cut(strings.TrimSpace(string(cached)), "\n")
+	p.env = append(p.env, "GOMODCACHE="+t.TempDir(), "GOCACHE="+builds, "XDG_CACHE_HOME="+t.TempDir(), "GOFLAGS=-modcacherw", "GOSUMDB=off",
+		"GOPROXY=file://"+proxy+",file://"+filepath.Join(modules, "cache", "download"))
+	p.goTool("mod", "download", "example.com/lib")
+
+	out := p.graphvet(66, "run", "./user")
+	assert.Regexp(t, `(?s)capture-probe.*/cuda/cgo.go:17\n.*/ffi/ffi.go:8\n`, out)
+	assert.NotContains(t, out, "safely")
 }
 
 func TestSaysWhenNothingIsWatched(t *testing.T) {

@@ -1,7 +1,9 @@
 package watch
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -11,12 +13,13 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// addModule puts the module in dir into the build, and returns the flags for that.
+// addModules puts the watcher's copy into the build, unless its dir is empty, and the
+// replacements. It returns the flags for that.
 //
 // A vendor folder cannot take another module: an overlay could add the files, but the
 // assembler must run in a folder that exists. So each vendored module is instead
 // replaced by its own place in that folder, which builds the same files, offline too.
-func (c *command) addModule(env goEnv, files *overlay, dir string) (flags []string, err error) {
+func (c *command) addModules(env goEnv, files *overlay, dir string, replaced []replacement) (flags []string, err error) {
 	root := env.GOMOD
 	if env.GOWORK != "" {
 		root = env.GOWORK
@@ -30,22 +33,23 @@ func (c *command) addModule(env goEnv, files *overlay, dir string) (flags []stri
 	} else if mode != "" {
 		flags = []string{"-mod=" + mode}
 	}
-	for _, m := range vendored {
+	replaced = append(replaced, vendored...)
+	for _, m := range replaced {
 		if err := files.add(filepath.Join(m.dir, "go.mod"), []byte(m.goMod)); err != nil {
 			return nil, err
 		}
 	}
 	if env.GOWORK != "" {
-		return flags, editWorkspace(files, env.GOWORK, dir, vendored)
+		return flags, editWorkspace(files, env.GOWORK, dir, replaced)
 	}
 	if file := c.taken["modfile"]; file != "" {
 		root = c.abs(file)
 	}
 	edited := filepath.Join(c.temp, "go.mod")
-	return append(flags, "-modfile="+edited), editModule(files, root, edited, dir, vendored)
+	return append(flags, "-modfile="+edited), editModule(files, root, edited, dir, replaced)
 }
 
-func editWorkspace(files *overlay, path, dir string, vendored []vendoredModule) error {
+func editWorkspace(files *overlay, path, dir string, replaced []replacement) error {
 	data, err := files.read(path)
 	if err != nil {
 		return err
@@ -54,15 +58,17 @@ func editWorkspace(files *overlay, path, dir string, vendored []vendoredModule) 
 	if err != nil {
 		return err
 	}
-	work.AddNewUse(dir, "")
-	for _, m := range vendored {
+	if dir != "" {
+		work.AddNewUse(dir, "")
+	}
+	for _, m := range replaced {
 		err = errors.Join(err, work.AddReplace(m.path, "", m.dir, ""))
 	}
 	work.Cleanup()
 	return errors.Join(err, files.add(path, modfile.Format(work.Syntax)))
 }
 
-func editModule(files *overlay, path, edited, dir string, vendored []vendoredModule) error {
+func editModule(files *overlay, path, edited, dir string, replaced []replacement) error {
 	data, err := files.read(path)
 	if err != nil {
 		return err
@@ -71,7 +77,10 @@ func editModule(files *overlay, path, edited, dir string, vendored []vendoredMod
 	if err != nil {
 		return err
 	}
-	for _, m := range append(vendored, vendoredModule{path: copyModule, version: "v0.0.0", dir: dir}) {
+	if dir != "" {
+		replaced = append(replaced, replacement{path: copyModule, version: "v0.0.0", dir: dir})
+	}
+	for _, m := range replaced {
 		err = errors.Join(err, mod.AddReplace(m.path, "", m.dir, ""))
 		// Before Go 1.17, go.mod leaves out what its dependencies require.
 		if !slices.ContainsFunc(mod.Require, func(r *modfile.Require) bool { return r.Mod.Path == m.path }) {
@@ -88,10 +97,29 @@ func editModule(files *overlay, path, edited, dir string, vendored []vendoredMod
 		os.WriteFile(strings.TrimSuffix(edited, ".mod")+".sum", sums, 0o600))
 }
 
-type vendoredModule struct{ path, version, dir, goMod string }
+// replacement is a module that the build takes from a folder.
+type replacement struct{ path, version, dir, goMod string }
+
+// outsideCache gives a module of the module cache, where the go command takes no overlay,
+// a second name: a link, whose lasting path lets the build cache work.
+func (c *command) outsideCache(m *listedModule) (replacement, error) {
+	goMod, err := os.ReadFile(m.GoMod) // the folder need not have one
+	if err != nil {
+		return replacement{}, err
+	}
+	sum := sha256.Sum256([]byte(m.Dir))
+	link, err := c.keep(fmt.Sprintf("%s-%x", filepath.Base(m.Dir), sum[:6]), func(link string) error {
+		err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o777), os.Symlink(m.Dir, link))
+		if target, _ := os.Readlink(link); target == m.Dir {
+			return nil
+		}
+		return err
+	})
+	return replacement{m.Path, m.Version, link, string(goMod)}, err
+}
 
 // vendored returns the modules in the folder, or nil if the go command would not use it.
-func (c *command) vendored(dir string, workspace bool) ([]vendoredModule, error) {
+func (c *command) vendored(dir string, workspace bool) ([]replacement, error) {
 	if mode := c.taken["mod"]; mode != "" && mode != "vendor" {
 		return nil, nil
 	}
@@ -105,13 +133,13 @@ func (c *command) vendored(dir string, workspace bool) ([]vendoredModule, error)
 	if strings.HasPrefix(string(data), "## workspace") != workspace {
 		return nil, nil
 	}
-	modules := []vendoredModule{}
+	modules := []replacement{}
 	for line := range strings.Lines(string(data)) {
 		switch words := strings.Fields(line); {
 		case len(words) >= 3 && words[0] == "#" && words[2] != "=>":
 			path := words[1]
-			if !slices.ContainsFunc(modules, func(m vendoredModule) bool { return m.path == path }) {
-				modules = append(modules, vendoredModule{path, words[2], filepath.Join(dir, path), "module " + path + "\n"})
+			if !slices.ContainsFunc(modules, func(m replacement) bool { return m.path == path }) {
+				modules = append(modules, replacement{path, words[2], filepath.Join(dir, path), "module " + path + "\n"})
 			}
 		case len(words) >= 3 && words[0] == "##" && words[len(words)-2] == "go" && len(modules) > 0:
 			modules[len(modules)-1].goMod += "go " + words[len(words)-1] + "\n"

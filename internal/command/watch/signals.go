@@ -71,5 +71,5 @@ func (s *signals) interruption() int {
 	if s.early == 0 {
 		return 0
 	}
-	return 128 + int(s.early)
+	return signalStatus + int(s.early)
 }

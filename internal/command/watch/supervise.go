@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/graphvet/graphvet/internal/rt/ledger"
+	"github.com/graphvet/graphvet/internal/ruleid"
+	"github.com/graphvet/graphvet/runtimeguard/watch/report"
 )
 
 // superviseFlag starts the command line by which go test has a test run: the folder
@@ -20,6 +22,12 @@ import (
 const superviseFlag = "-watch.supervise="
 
 const resultFile = "result.json"
+
+// Exit statuses that a program does not choose.
+const (
+	panicStatus  = 2   // Go's runtime gives it after a segfault in C, too
+	signalStatus = 128 // plus the signal
+)
 
 // supervise runs one program with its watcher on, and returns its exit status.
 func (c *command) supervise(argv []string) (int, error) {
@@ -47,8 +55,10 @@ func (c *command) supervise(argv []string) (int, error) {
 	}
 	if !program.ProcessState.Exited() {
 		fmt.Fprintln(c.stderr, program.ProcessState)
-		result.Open = nil // it had no chance to end them
+		// It had no chance to end its captures.
+		result.Open = slices.DeleteFunc(result.Open, func(f report.Finding) bool { return f.Rule == ruleid.CaptureLeak })
 	}
+	result.Crashed = status == panicStatus || status > signalStatus
 	for _, f := range result.Open {
 		result.Findings++
 		_, _ = io.WriteString(c.stderr, f.String()) // the exit status tells in any case
@@ -58,6 +68,8 @@ func (c *command) supervise(argv []string) (int, error) {
 	}
 	if status == 0 && result.Findings > 0 {
 		status = ledger.FindingsStatus
+	} else if status == 0 && result.Disturbed {
+		status = 1
 	}
 	return status, errors.Join(err, appendJSON(filepath.Join(dir, resultFile), result))
 }
@@ -82,7 +94,7 @@ func (c *command) wait(cmd *exec.Cmd) (status int, err error) {
 		return 0, err
 	}
 	if state, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && state.Signaled() {
-		return 128 + int(state.Signal()), nil
+		return signalStatus + int(state.Signal()), nil
 	}
 	return cmd.ProcessState.ExitCode(), nil
 }
@@ -95,7 +107,7 @@ func (c *command) summarize(status int) (int, error) {
 		return 0, err
 	}
 	var sum ledger.Result
-	var programs, watched, without int
+	var programs, watched, without, crashed, disturbed int
 	for _, e := range entries {
 		if !strings.HasPrefix(e.Name(), "program-") {
 			continue
@@ -108,6 +120,12 @@ func (c *command) summarize(status int) (int, error) {
 		programs++
 		if r.Active {
 			watched++
+		}
+		if r.Crashed {
+			crashed++
+		}
+		if r.Disturbed {
+			disturbed++
 		}
 		if !r.Started {
 			without++
@@ -124,9 +142,16 @@ func (c *command) summarize(status int) (int, error) {
 	if without > 0 {
 		c.say(`nothing was watched in %s in which no watcher started; "graphvet run -o" and "graphvet test -c" build one in`, count(without, "program"))
 	}
+	if crashed > 0 {
+		c.say("the run is incomplete: %s ended by a crash, a panic or a signal", count(crashed, "program"))
+	}
+	if disturbed > 0 {
+		c.say("%s could not be watched safely, so the results cannot be trusted", count(disturbed, "program"))
+	}
 	switch {
 	case sum.Findings > 0:
 		c.say("%s", count(sum.Findings, "finding"))
+	case crashed+disturbed > 0:
 	case watched > 0:
 		c.say("no findings in %s that called CUDA", count(watched, "program"))
 	case programs > 0 && !sum.Blind && without == 0:

@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -12,12 +13,23 @@ import (
 )
 
 func main() {
+	runtime.LockOSThread()
 	for _, arg := range os.Args[1:] {
 		switch arg {
 		case "probe", "fixed":
 			step.Capture(arg == "probe")
 		case "open":
 			cuda.Call("cuStreamBeginCapture_v2", 0x100, 2)
+		case "enter":
+			cuda.Call("cuCtxSetCurrent", 0x1000, 0)
+		case "leave":
+			cuda.Call("cuCtxSetCurrent", 0, 0)
+		case "query":
+			cuda.Call("cuEventQuery", 0x200, 0)
+		case "garbage":
+			runtime.SetFinalizer(new([64]byte), func(*[64]byte) { cuda.Call("cuCtxSynchronize", 0, 0) })
+		case "segfault":
+			cuda.Call("cuStreamCreate", 8, 0)
 		case "greet":
 			fmt.Println("greeting:", os.Getenv("GREETING"))
 		case "exit":
