@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -165,9 +166,9 @@ func (l *lowerer) callFunction(at token, f *function, this *ir.Node, args []oper
 			nodes = append(nodes, l.address(args[i]))
 		case i < len(args):
 			nodes = append(nodes, args[i].value())
-		case p.init > 0 && p.init < p.end && p.end-p.init < maxLookahead:
+		case p.init > 0 && p.init < p.end && p.end-p.init < limits.TemplateLookahead:
 			nodes = append(nodes, f.unit.evaluate(f.unit.toks[p.init:p.end]))
-		case len(nodes) < maxLookahead:
+		case len(nodes) < limits.TemplateLookahead:
 			nodes = append(nodes, unknown())
 		default:
 			panic(unreadable{reason: "a call has too few arguments"})

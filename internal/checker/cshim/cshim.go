@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // File is one translation unit or header.
@@ -51,21 +52,6 @@ type Gap struct {
 	Line   int
 	Reason string
 }
-
-// The bounds that keep time and memory linear in the input.
-const (
-	maxTokens       = 1 << 22         // in a file, once its tables of numbers are cut short
-	maxDataRun      = 4 * maxElements // tokens of such a table that are kept
-	maxNesting      = 200             // of statements, expressions, declarations and macro arguments
-	maxIncludeDepth = 40              // of #include
-	maxLabels       = 1000            // labels and cases in one function
-	maxLookahead    = 64              // tokens in a template's argument list
-	maxElements     = 256             // in an initializer whose value is kept
-	maxCondition    = 60              // bytes of a condition's text
-	baseBudget      = 1 << 19         // tokens that macros and repeated includes may add to a file
-	budgetPerToken  = 16              // and this many more for each token of its source
-	smallFunc       = 80              // nodes in a function that is kept only for its values
-)
 
 // reader holds what the files of one package share.
 type reader struct {
@@ -134,8 +120,8 @@ func Read(files []File, cfg Config) (res Result) {
 // lex returns no tokens of a file that has too many.
 func (r *reader) lex(f File) *source {
 	src := lexFile(f)
-	if len(src.toks) > maxTokens {
-		r.gap(src.toks[0], fmt.Sprintf("this file was not read: it has more than %d million tokens, the most that graphvet reads", maxTokens>>20))
+	if len(src.toks) > limits.NativeTokens {
+		r.gap(src.toks[0], fmt.Sprintf("this file was not read: it has more than %d million tokens, the most that graphvet reads", limits.NativeTokens>>20))
 		src.toks = nil
 	}
 	return src

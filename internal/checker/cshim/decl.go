@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -69,7 +70,7 @@ type function struct {
 
 // declarations reads the file, namespace or class in [i, end).
 func (u *unit) declarations(i, end int, in *class, depth int) {
-	if depth > maxNesting {
+	if depth > limits.NativeNesting {
 		u.gap(u.at(i-1), "declarations are nested too deeply")
 		return
 	}

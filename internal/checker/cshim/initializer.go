@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // launchConfigs are the fields of the structs that name a launch's stream,
@@ -81,7 +82,7 @@ func (l *lowerer) initializerList(d declarator) operand {
 	}
 	l.bindPair(items)
 	switch {
-	case len(items) > maxElements:
+	case len(items) > limits.NativeElements:
 	case zero:
 		return valueOf(ir.Int(0))
 	case len(members) == len(items):

@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -92,14 +93,14 @@ func splice(text string) (string, []int) {
 	return b.String(), at
 }
 
-// lexFile stops once it has more than maxTokens.
+// lexFile stops once it has more than limits.NativeTokens.
 func lexFile(f File) *source {
 	s, splices := splice(string(f.Text))
 	src := &source{name: f.Name, toks: make([]token, 0, min(len(s)/8, 1<<16))}
 	line, lineStart, counted := max(f.Line, 1), 0, 0
 	first, spaced := true, false
 	var data dataRun
-	for i := 0; i < len(s) && len(src.toks) <= maxTokens; {
+	for i := 0; i < len(s) && len(src.toks) <= limits.NativeTokens; {
 		k, n := scan(s[i:])
 		if k == endOfInput {
 			first, spaced = first || s[i] == '\n', true
@@ -158,7 +159,7 @@ func (r *dataRun) append(toks []token, t token) []token {
 		r.commas = r.commas[:last]
 	case t.text == "}":
 		r.commas[0] = 0
-	case t.text == "," && r.length > maxDataRun && r.commas[last] > 0:
+	case t.text == "," && r.length > limits.NativeDataRun && r.commas[last] > 0:
 		return toks[:r.commas[last]]
 	case t.text == ",":
 		r.commas[last] = len(toks) + 1

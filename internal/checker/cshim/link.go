@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // clash separates a name from the number that makes it unique.
@@ -83,7 +84,7 @@ func (u *unit) lookupFuncs(name string) []*function {
 
 // overload picks the first function that takes n arguments.
 func overload(list []*function, n int) *function {
-	list = list[:min(len(list), maxLookahead)]
+	list = list[:min(len(list), limits.TemplateLookahead)]
 	for _, f := range list {
 		if len(f.params) == n || len(f.params) > n && f.params[n].init > 0 {
 			return f
@@ -100,7 +101,7 @@ func overload(list []*function, n int) *function {
 func (r *reader) methodsOf(className, name string) []*function {
 	var list []*function
 	known := className != "" && r.classes[className] != nil
-	for _, f := range r.methods[name][:min(len(r.methods[name]), maxLookahead)] {
+	for _, f := range r.methods[name][:min(len(r.methods[name]), limits.TemplateLookahead)] {
 		if known && f.class.name != className {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // lowerer parses one function and lowers it in the same pass.
@@ -109,7 +110,7 @@ func (l *lowerer) unexpected() {
 
 // nest counts a level of nesting; the caller restores l.depth.
 func (l *lowerer) nest() {
-	if l.depth++; l.depth > maxNesting {
+	if l.depth++; l.depth > limits.NativeNesting {
 		panic(unreadable{"it is nested too deeply", true})
 	}
 }
@@ -166,7 +167,7 @@ func (l *lowerer) atScopeEnd(call *ir.Node) {
 	switch {
 	case l.scopeDepth <= 1:
 		l.emit(ir.Expr(ir.Defer, call))
-	case len(l.cleanups) >= maxLookahead:
+	case len(l.cleanups) >= limits.TemplateLookahead:
 		panic(unreadable{"it has too many objects with destructors", true})
 	default:
 		l.cleanups = append(l.cleanups, call)
@@ -187,7 +188,7 @@ func (l *lowerer) jump(to *target) {
 
 // land makes jumps to the label arrive here, by putting all that precedes in a block.
 func (l *lowerer) land(label int64) {
-	if l.wrapped++; l.wrapped > maxLabels {
+	if l.wrapped++; l.wrapped > limits.NativeLabels {
 		panic(unreadable{"it has too many labels", true})
 	}
 	l.out = []*ir.Node{{Op: ir.Block, Int: label, Kids: l.out}}

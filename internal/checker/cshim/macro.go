@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 type macro struct {
@@ -101,7 +103,7 @@ func (p *preprocessor) expand(out, toks []token, depth int) []token {
 		if t.kind == identifier && !t.painted && p.budget >= 0 {
 			m = p.macros[t.text]
 		}
-		if m != nil && depth > maxNesting {
+		if m != nil && depth > limits.NativeNesting {
 			p.bound(t, "macro calls are nested too deeply")
 			m = nil
 		}

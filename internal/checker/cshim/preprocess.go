@@ -8,6 +8,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/checker/csource"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // preprocessor turns one translation unit into a stream of tokens.
@@ -23,7 +24,7 @@ type preprocessor struct {
 }
 
 func newPreprocessor(r *reader, name string) *preprocessor {
-	p := &preprocessor{reader: r, macros: map[string]*macro{}, once: map[*source]bool{}, seen: map[*source]bool{}, budget: baseBudget}
+	p := &preprocessor{reader: r, macros: map[string]*macro{}, once: map[*source]bool{}, seen: map[*source]bool{}, budget: limits.Expansion}
 	predefine := func(text string) { p.define(lexFile(File{Name: name, Text: []byte(text)}).toks) }
 	switch csource.LanguageOf(name) {
 	case csource.CUDA:
@@ -123,7 +124,7 @@ var (
 func (p *preprocessor) file(src *source, depth int) {
 	if !p.seen[src] {
 		p.seen[src] = true
-		p.budget += budgetPerToken * len(src.toks)
+		p.budget += limits.ExpansionPerToken * len(src.toks)
 	}
 	list := directives(src.toks)
 	for i, from := 0, 0; i < len(list); i++ {
@@ -177,9 +178,9 @@ func (p *preprocessor) include(from *source, args []token, depth int) {
 	}
 	switch {
 	case src == nil || p.once[src]:
-	case depth >= maxIncludeDepth:
+	case depth >= limits.IncludeDepth:
 		p.bound(at, "includes are nested too deeply")
-	case !p.seen[src] || p.charge(at, 1+len(src.toks)/budgetPerToken+len(src.toks)/4):
+	case !p.seen[src] || p.charge(at, 1+len(src.toks)/limits.ExpansionPerToken+len(src.toks)/4):
 		p.file(src, depth+1)
 	}
 }

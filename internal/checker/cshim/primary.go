@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -97,7 +98,7 @@ func (l *lowerer) statementExpression() operand {
 
 // lambda skips a C++ lambda, which is a gap if there is CUDA in it.
 func (l *lowerer) lambda() operand {
-	open := l.find(l.pos, min(l.end, l.pos+maxLookahead), "{")
+	open := l.find(l.pos, min(l.end, l.pos+limits.TemplateLookahead), "{")
 	if l.text(open) != "{" {
 		l.unexpected()
 	}

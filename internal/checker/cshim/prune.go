@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // prune returns the functions that matter, without their noise, and reports their gaps.
@@ -144,7 +145,7 @@ func isSmallAndUseful(f *ir.Func) bool {
 			useful = useful || to.Op != ir.Local || int(to.Int) == len(f.Params) && n.Kids[1].Op != ir.Unknown
 		}
 	})
-	return useful && size <= smallFunc
+	return useful && size <= limits.NativePlainNodes
 }
 
 // dropCalls replaces calls of the functions that are left out by what they may do.

@@ -1,6 +1,9 @@
 package cshim
 
-import "github.com/graphvet/graphvet/internal/checker/ir"
+import (
+	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
+)
 
 func (l *lowerer) statement() {
 	l.nest()
@@ -143,7 +146,7 @@ func (l *lowerer) shortText(from, to int) string {
 		if size += len(l.text(i)); l.at(i).spaced {
 			size++
 		}
-		if size > maxCondition {
+		if size > limits.NativeCondition {
 			return spell(l.toks[from:i]) + "..."
 		}
 	}

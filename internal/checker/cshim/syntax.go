@@ -1,6 +1,10 @@
 package cshim
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/graphvet/graphvet/internal/checker/limits"
+)
 
 // stream is preprocessed text in which brackets can be stepped over at once.
 type stream struct {
@@ -74,7 +78,7 @@ func (s *stream) afterAngles(i int) int {
 	if s.text(i) != "<" {
 		return i
 	}
-	for j, depth, n := i, 0, 0; j < len(s.toks) && n < maxLookahead; j, n = s.after(j), n+1 {
+	for j, depth, n := i, 0, 0; j < len(s.toks) && n < limits.TemplateLookahead; j, n = s.after(j), n+1 {
 		switch t := s.text(j); t {
 		case "<":
 			depth++
@@ -98,7 +102,7 @@ func (s *stream) qualified(i int) (scope, name string, end int) {
 	if s.text(i) == "::" {
 		i++
 	}
-	for n := 0; s.at(i).kind == identifier && n < maxLookahead; n++ {
+	for n := 0; s.at(i).kind == identifier && n < limits.TemplateLookahead; n++ {
 		scope, name, end = name, s.text(i), i+1
 		if i = s.afterAngles(end); s.text(i) != "::" {
 			break

@@ -7,6 +7,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/checker/cshim"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 )
 
 // composite lowers a literal of a struct, an array, a slice or a map.
@@ -34,7 +35,7 @@ func (f *function) composite(e *ast.CompositeLit, typ types.Type) *ir.Node {
 				key = f.expr(kv.Key)
 			}
 		}
-		if v := f.exprTo(elt, elem); (!isNumber(elem) || f.initialises && is[*types.Map](typ)) && v.Op != ir.Unknown && len(n.Kids) < 2*maxElements {
+		if v := f.exprTo(elt, elem); (!isNumber(elem) || f.initialises && is[*types.Map](typ)) && v.Op != ir.Unknown && len(n.Kids) < 2*limits.LiteralElements {
 			n.Kids = append(n.Kids, key, v)
 		}
 	}
@@ -43,9 +44,6 @@ func (f *function) composite(e *ast.CompositeLit, typ types.Type) *ir.Node {
 	}
 	return n
 }
-
-// maxElements is how many elements of a literal are kept.
-const maxElements = 64
 
 func (f *function) structLiteral(e *ast.CompositeLit, typ types.Type) *ir.Node {
 	n := zero()
