@@ -22,6 +22,7 @@ import (
 //	dir: FOLDER   where to run
 //	status: N     of the fixed twin, instead of 0; that of the faulty one is 3
 //	stderr: TEXT  standard error has the text; it has no line that is not expected so
+//	fixed stderr: TEXT  the same, for the fixed twin alone
 //	vet: same     go vet finds the same
 //	needs: cgo    go vet needs a C compiler for it
 func TestCases(t *testing.T) {
@@ -57,6 +58,8 @@ func runCase(t *testing.T, name string, keep twin) {
 	if keep == faulty {
 		require.NotEmpty(t, m.want)
 		status = "3"
+	} else {
+		head["stderr"] = append(head["stderr"], head["fixed stderr"]...)
 	}
 
 	r := m.graphvet(args...)

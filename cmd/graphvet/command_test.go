@@ -188,3 +188,12 @@ func TestALineDirectiveStopsNoOtherFix(t *testing.T) {
 	assert.Contains(t, m.read("app/app.go"), "runtime.LockOSThread()")
 	assert.Equal(t, generated, m.read("app/generated.go"))
 }
+
+func TestWhatFixLeavesIsReportedAtItsNewLine(t *testing.T) {
+	t.Parallel()
+	m := newModule(t, "fixable", faulty)
+	m.write("app/app.go", strings.Replace(m.read("app/app.go"), "s.End()", "s.Sync()\n\ts.End()", 1))
+	r := m.graphvet("-fix", "./...")
+	assert.Equal(t, 3, r.status, r)
+	assert.Equal(t, []string{"app/app.go:14 capture-probe"}, m.findings(r.stdout), r)
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/finding"
+	"github.com/graphvet/graphvet/internal/command/patch"
 	"github.com/graphvet/graphvet/internal/command/report"
 	"github.com/graphvet/graphvet/internal/command/report/baseline"
 	"github.com/graphvet/graphvet/internal/loader"
@@ -38,14 +39,41 @@ func (c command) check(args []string) int {
 	if err != nil {
 		return c.fail(err)
 	}
-	return c.conclude(f, result, known)
+	if !f.fix || f.diff {
+		return c.conclude(f, result, known)
+	}
+
+	_, shown, _ := f.sift(result, known)
+	changes, _ := patch.Plan(shown)
+	failure := c.apply(f.Dir, changes)
+	if errors.Is(failure, errInterrupted) {
+		return c.fail(failure)
+	}
+	// The fixes have moved lines, so what is left is found anew.
+	if len(changes) > 0 {
+		if result, err = c.analyse(&f.loadFlags); err != nil {
+			return c.fail(errors.Join(failure, err))
+		}
+	}
+	status := c.conclude(f, result, known)
+	if failure != nil {
+		return c.fail(failure)
+	}
+	return status
 }
 
-// conclude does what the flags ask with the result, and returns the exit status.
+// sift returns the findings of the chosen rules, those of them that the baseline
+// does not list, and how many of its entries match none.
+func (f *checkFlags) sift(result *loader.Report, known *baseline.Baseline) (run baseline.Run, fresh []finding.Finding, stale int) {
+	chosen := slices.DeleteFunc(slices.Clone(result.Findings), func(found finding.Finding) bool { return !f.rules.On(found.Rule) })
+	run = baseline.Run{Findings: chosen, Files: result.Files, Checked: f.checked(result)}
+	fresh, stale = known.Filter(run)
+	return run, fresh, stale
+}
+
+// conclude prints or records the result as the flags ask, and returns the exit status.
 func (c command) conclude(f *checkFlags, result *loader.Report, known *baseline.Baseline) int {
-	result.Findings = slices.DeleteFunc(result.Findings, func(found finding.Finding) bool { return !f.rules.On(found.Rule) })
-	run := baseline.Run{Findings: result.Findings, Files: result.Files, Checked: f.checked(result)}
-	shown, stale := known.Filter(run)
+	run, shown, stale := f.sift(result, known)
 	hidden := len(shown)
 	if !f.possible {
 		shown = slices.DeleteFunc(shown, func(found finding.Finding) bool { return found.Possible })
@@ -61,8 +89,8 @@ func (c command) conclude(f *checkFlags, result *loader.Report, known *baseline.
 		hidden, stale, err = 0, 0, c.printDebug(result.Debug)
 	case f.writeBaseline != "":
 		hidden, err = c.writeBaseline(f, run)
-	case f.fix || f.diff:
-		remaining, err = c.fix(f, shown, result.Files)
+	case f.diff:
+		remaining, err = len(shown) > 0, c.diff(f.Dir, shown, result.Files)
 	case f.json:
 		err = writeVetJSON(c.stdout, shown, result.Skipped)
 	default:

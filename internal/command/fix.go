@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/graphvet/graphvet/internal/checker/disk"
@@ -14,45 +13,34 @@ import (
 	"github.com/graphvet/graphvet/internal/command/report"
 )
 
-// fix applies or prints the fixes, prints the findings that are left, and
-// reports whether any fault is still in the files.
-func (c command) fix(f *checkFlags, findings []finding.Finding, files disk.Overlay) (remaining bool, err error) {
+// diff prints the fixes, and then on standard error, so that the output is a patch, the findings that have none.
+func (c command) diff(dir string, findings []finding.Finding, files disk.Overlay) error {
 	changes, unfixed := patch.Plan(findings)
-	rest := c.stdout
-	if f.diff {
-		rest = c.stderr // so that the output is a patch
-		for _, change := range changes {
-			if _, err := io.WriteString(c.stdout, change.Diff(f.Dir)); err != nil {
-				return false, err
-			}
+	for _, change := range changes {
+		if _, err := io.WriteString(c.stdout, change.Diff(dir)); err != nil {
+			return err
 		}
-	} else {
-		var failed []finding.Finding
-		failed, err = c.apply(f.Dir, changes)
-		unfixed = append(unfixed, failed...)
-		slices.SortStableFunc(unfixed, func(a, b finding.Finding) int { return a.Pos.Compare(b.Pos) })
 	}
-	err = errors.Join(err, report.Write(rest, report.Text, report.Report{Findings: unfixed, Dir: f.Dir, Files: files}))
-	return len(unfixed) > 0 || f.diff && len(changes) > 0, err
+	return report.Write(c.stderr, report.Text, report.Report{Findings: unfixed, Dir: dir, Files: files})
 }
 
-// apply writes the changes that it can, and returns the findings of the others.
-func (c command) apply(dir string, changes []patch.Change) (unfixed []finding.Finding, err error) {
+var errInterrupted = errors.New("interrupted; each file is either fixed or as it was")
+
+// apply writes the changes that it can.
+func (c command) apply(dir string, changes []patch.Change) (err error) {
 	interrupted, release := holdInterrupts()
 	defer release()
 	for _, change := range changes {
-		if interrupted() {
-			unfixed = append(unfixed, change.Fixed...)
-		} else if failure := change.Write(); failure != nil {
-			unfixed, err = append(unfixed, change.Fixed...), errors.Join(err, failure)
+		if failure := change.Write(); failure != nil {
+			err = errors.Join(err, failure)
 		} else {
 			c.say("fixed %s in %s", count(len(change.Fixed), "finding"), relative(dir, change.File))
 		}
+		if interrupted() {
+			return errors.Join(err, errInterrupted)
+		}
 	}
-	if interrupted() {
-		err = errors.Join(err, errors.New("interrupted; each file is either fixed or as it was"))
-	}
-	return unfixed, err
+	return err
 }
 
 // holdInterrupts keeps Ctrl-C and its like from ending the process until release

@@ -35,9 +35,7 @@ func TestAnInterruptStopsFixesBetweenFiles(t *testing.T) {
 		require.NoError(t, os.WriteFile(file, []byte("old"), 0o666))
 		changes = append(changes, patch.Change{File: file, Old: []byte("old"), New: []byte("new"), Fixed: []finding.Finding{{Message: name}}})
 	}
-	unfixed, err := command{stderr: interrupter{}}.apply(dir, changes)
-	require.ErrorContains(t, err, "interrupted")
-	require.Equal(t, changes[1].Fixed, unfixed)
+	require.ErrorIs(t, command{stderr: interrupter{}}.apply(dir, changes), errInterrupted)
 
 	left := map[string]string{}
 	entries, _ := os.ReadDir(dir)
