@@ -186,8 +186,6 @@ func hasRow(name string) bool { return signatures()[name+"_v2"] != "" }
 // refuse during a capture. They are reported if it does.
 var unmeasured = sync.OnceValue(func() []string {
 	return strings.Fields(`
-		cuFuncLoad cuMemAdvise cuMemCreate cuMemRelease cuMemSetAccess cuMemAddressReserve cuMemAddressFree
-		cuMemPoolCreate cuMemPoolDestroy cuMemPoolTrimTo cuMemPoolSetAttribute cuMemPoolSetAccess
-		cuTexObjectCreate cuTexObjectDestroy cuSurfObjectCreate cuSurfObjectDestroy
-		cuCtxEnablePeerAccess cuCtxDisablePeerAccess cuDeviceGraphMemTrim`)
+		cuFuncLoad cuMemSetAccess cuMemPoolSetAttribute cuMemPoolSetAccess cuSurfObjectCreate cuSurfObjectDestroy
+		cuCtxEnablePeerAccess cuCtxDisablePeerAccess`)
 })

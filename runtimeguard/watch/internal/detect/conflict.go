@@ -83,6 +83,8 @@ func (d *Detector) takeEffect(c *event.Call, cp *capture) cudaapi.Effect {
 		d.reportCapture(begunAgain(cp.begun.is(c)), cp, c, "Begun again")
 	case cudaapi.FreesOlder:
 		d.reportCapture(freesOlder(c), cp, c, "Memory freed")
+	case cudaapi.NotRecorded:
+		d.reportCapture(notRecorded(c, "; it fails with error 900, and is missing from the graph"), cp, c, "Work submitted")
 	case cudaapi.TimesCaptured:
 		d.reportCapture(timesCaptured(c), cp, c, "Time asked for")
 	default:

@@ -66,7 +66,11 @@ var cases = []struct {
 	{"an unforeseen refusal blames only the capture that forbids it", ruleid.CaptureUnsafe, func(a, b actor, faulty bool) {
 		a.begin(s1, threadLocal)
 		b.begin(s2, threadLocal)
-		b.do("cuMemPoolTrimTo", call{Result: pick[int32](faulty, 900, 1)})
+		b.do("cuSurfObjectCreate", call{Result: pick[int32](faulty, 900, 1)})
+	}},
+	{"a batch of copies is refused", ruleid.CaptureUnsafe, func(a, b actor, faulty bool) {
+		a.begin(s1, relaxed)
+		b.do("cuMemcpyBatchAsync_v2", call{Stream: pick[uint64](faulty, s1, s2), Result: pick[int32](faulty, 900, 0)})
 	}},
 	{"a capture broken unseen", ruleid.CaptureUnsafe, func(a, _ actor, faulty bool) {
 		a.begin(s1, relaxed)
@@ -160,7 +164,7 @@ var cases = []struct {
 	}},
 	{"the first release's watchdog ends a capture", ruleid.CaptureThread, func(a, b actor, faulty bool) {
 		a.begin(s1, threadLocal)
-		b.function = "github.com/graphvet/graphvet/runtimeguard." + pick(faulty, "(*Capture).run", "(*watcher).endByForce")
+		b.function = pick(faulty, "main.", guardPackage) + "f"
 		b.do("cuStreamEndCapture", call{Stream: s1, Result: 908})
 	}},
 	{"a finalizer", ruleid.CaptureFinalizer, func(a, b actor, faulty bool) {

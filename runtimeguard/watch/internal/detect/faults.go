@@ -112,10 +112,7 @@ func begunAgain(sameGoroutine bool) fault {
 func breakage(effect cudaapi.Effect, c *event.Call, mode uint32) fault {
 	switch name := c.API.Name; {
 	case effect == cudaapi.ProbesStream && c.API.Op == cudaapi.Unrecordable:
-		return newFault(
-			ruleid.CaptureUnsafe, name+" is work that a capture cannot record"+invalidates,
-			"queue it on the stream before each launch of the graph, or use calls that can be captured, such as one asynchronous copy for each range",
-		)
+		return notRecorded(c, invalidates)
 	case effect == cudaapi.ProbesStream:
 		return newFault(ruleid.CaptureProbe, name+" is called on a capturing stream"+invalidates, waitFix)
 	case effect == cudaapi.ProbesEvent:
@@ -132,6 +129,13 @@ func breakage(effect cudaapi.Effect, c *event.Call, mode uint32) fault {
 		return endedOnFork
 	}
 	return forbidden(c, mode)
+}
+
+func notRecorded(c *event.Call, outcome string) fault {
+	return newFault(
+		ruleid.CaptureUnsafe, c.API.Name+" is work that a capture cannot record"+outcome,
+		"queue it on the stream before each launch of the graph, or use calls that can be captured, such as one asynchronous copy for each range",
+	)
 }
 
 func freesOlder(c *event.Call) fault {
@@ -165,7 +169,7 @@ func forbidden(c *event.Call, mode uint32) fault {
 		fix = "if a pool or a library allocates on first use, run the same work once before the capture, as a warm-up. Otherwise " + fix
 	case cudaapi.Configure:
 		what += ", which changes its context,"
-		fix = "register memory and set limits at start-up. Otherwise " + fix
+		fix = "register memory, set limits, and make pools and textures at start-up. Otherwise " + fix
 	case cudaapi.Unload:
 		fix = "keep the module until no capture is open and no graph uses its kernels. Otherwise " + fix
 	}

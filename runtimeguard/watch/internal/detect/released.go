@@ -5,15 +5,21 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/runtimeguard/watch/internal/event"
-	"github.com/graphvet/graphvet/runtimeguard/watch/report"
 )
 
-// firstWatchdog starts the names of the watchdog's functions in the first release of
-// runtimeguard, which sends no note before it ends a capture by force. Modules still
-// require that release, and stored traces hold its frames. No later code has this name.
-const firstWatchdog = "github.com/graphvet/graphvet/runtimeguard.(*watcher)."
+const guardPackage = "github.com/graphvet/graphvet/runtimeguard."
 
 // abandonsUnannounced reports whether the call stands for an [event.Abandon] that was not sent.
+// The first release of runtimeguard, which modules still require, sends none before its
+// watchdog joins and ends a capture. No other goroutine that the guard starts does that.
 func abandonsUnannounced(c *event.Call) bool {
-	return slices.ContainsFunc(c.Stack().Frames(), func(f report.Frame) bool { return strings.HasPrefix(f.Function, firstWatchdog) })
+	if c.API.Op.IsWork() {
+		return false
+	}
+	for _, f := range slices.Backward(c.Stack().Frames()) {
+		if f.Function != "runtime.goexit" {
+			return strings.HasPrefix(f.Function, guardPackage)
+		}
+	}
+	return false
 }
