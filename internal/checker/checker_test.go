@@ -43,11 +43,17 @@ var dispatch func(index int, stream unsafe.Pointer) error
 	const begin = "func Begin(stream unsafe.Pointer) error { return dispatch(0, stream) }\nfunc Run(s unsafe.Pointer) error { return Begin(s) }\n"
 
 	gaps := checkText(t, binding+begin).Gaps
-	require.Len(t, gaps, 1)
+	require.Len(t, gaps, 2)
 	assert.Equal(t, 5, gaps[0].Pos.Line)
 	assert.Contains(t, gaps[0].Reason, "//graphvet:cuda")
 
 	described := checkText(t, binding+"//graphvet:cuda cudaStreamBeginCapture(stream, 2)\n"+begin)
+	require.Len(t, described.Gaps, 2, "the end is still not recognised, so the capture cannot be paired")
+	assert.Contains(t, described.Gaps[0].Reason, "no call that ends one")
+	assert.Contains(t, described.Gaps[1].Reason, "cudaStreamEndCapture is named")
+
+	described = checkText(t, binding+"//graphvet:cuda cudaStreamBeginCapture(stream, 2)\n"+begin+
+		"//graphvet:cuda cudaStreamEndCapture(stream, _)\nfunc End(stream unsafe.Pointer) error { return dispatch(1, stream) }\n")
 	assert.Empty(t, described.Gaps)
 	require.Len(t, described.Captures, 1)
 	assert.Equal(t, "relaxed", described.Captures[0].Mode)

@@ -61,7 +61,7 @@ func holdsDistinctObjects(sent []*message) bool {
 	var filled []*Value
 	for _, m := range sent {
 		v := unwrap(m.value)
-		if m.Thread.Parent == nil && m.Locks == nil && !v.isScalar() {
+		if m.Thread.Parent == nil && len(m.Locks) == 0 && !v.isScalar() {
 			if slices.Contains(filled, v) {
 				return false
 			}

@@ -253,7 +253,7 @@ func (r *run) trackExec(st *state, e *Event) {
 			e.Exec.about.updated = true
 		}
 	case cudaapi.Launch:
-		e.Replays, e.Previous = r.origins[e.Exec], st.marks.get(launched)
+		e.Replays, e.Previous = r.originOf(e.Exec), st.marks.get(launched)
 		st.marks = st.marks.put(launched, e)
 		for _, exec := range e.Exec.Alternatives() {
 			if update := st.updates.get(exec.id); update != nil {
@@ -261,6 +261,16 @@ func (r *run) trackExec(st *state, e *Event) {
 			}
 		}
 	}
+}
+
+// originOf returns the capture that made an executable. One that the root may also have been
+// given is taken to be what an earlier call captured in the same way.
+func (r *run) originOf(exec *Value) *Capture {
+	made := slices.DeleteFunc(exec.Alternatives(), func(v *Value) bool { return v.kind != handle })
+	if len(made) != 1 {
+		return nil
+	}
+	return r.origins[made[0]]
 }
 
 func (r *run) exchangeMode(st *state, addr *Value) {

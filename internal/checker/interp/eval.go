@@ -114,7 +114,7 @@ func (r *run) unknown(st *state, n *ir.Node) *Value {
 			return v
 		}
 	}
-	if v, ok := fold(n.Str, operands); ok {
+	if v, ok := fold(strings.TrimSuffix(n.Str, "="), operands); ok {
 		return r.int(v)
 	}
 	rest, tr := r.tuple(operands[1:])

@@ -194,6 +194,7 @@ func (r *run) lastSkipWriting(key string) skip {
 
 type unfollowedKey struct {
 	call    *ir.Node
+	route   *Value
 	thread  *Thread
 	capture *Capture
 }
@@ -201,7 +202,7 @@ type unfollowedKey struct {
 // noteUnfollowed records a call that may harm a capture, and is not run: of the
 // callees, and of the functions that it is given. If unknown is set, it may reach other code too.
 func (r *run) noteUnfollowed(st *state, n *ir.Node, callees []*link.Func, args []*Value, unknown bool) {
-	key := unfollowedKey{call: n, thread: r.thread}
+	key := unfollowedKey{call: n, route: r.frame.route, thread: r.thread}
 	if len(st.open) > 0 {
 		key.capture = st.open[len(st.open)-1].Capture
 	}

@@ -87,7 +87,17 @@ func (t *Trace) Survives(v *Value) bool {
 
 // Load returns what an address held when the call was made.
 func (t *Trace) Load(e *Event, addr *Value) *Value {
-	return unwrap(t.run.load(&state{heap: e.heap}, addr))
+	return t.handleIn(e, t.run.load(&state{heap: e.heap}, addr))
+}
+
+// handleIn returns the handle that v wraps or points at, or else v.
+func (t *Trace) handleIn(e *Event, v *Value) *Value {
+	if v = unwrap(v); v.kind == object {
+		if inner := unwrap(t.run.load(&state{heap: e.heap}, v)); inner.kind == handle {
+			return inner
+		}
+	}
+	return v
 }
 
 // Local returns a local of the frame, which must be on the way to e, as it was then:
@@ -103,7 +113,7 @@ func (t *Trace) Local(e *Event, fr *Frame, i int64) (addr, v *Value) {
 	case fr.Func.Addressed(i):
 		return v, t.Load(e, v)
 	}
-	return nil, unwrap(v)
+	return nil, t.handleIn(e, v)
 }
 
 // Differs reports whether two values of one variable are different numbers or different memory.

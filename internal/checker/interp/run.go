@@ -193,7 +193,7 @@ func (r *run) start() {
 		r.serve(st, outside)
 		return
 	}
-	ends := slices.DeleteFunc(r.enter(st, outside, root, args), func(end *state) bool { return end.panicked != nil })
+	ends := slices.DeleteFunc(r.enter(st, r.standIn(outside), root, args), func(end *state) bool { return end.panicked != nil })
 	if len(ends) == 0 {
 		return
 	}
@@ -204,8 +204,10 @@ func (r *run) start() {
 	if len(r.handlers) > 0 {
 		r.serve(ends[0].clone(), outside)
 	}
-	r.useAsClient(ends, args)
-	r.callAgain(ends, args)
+	if ends = slices.DeleteFunc(slices.Clone(ends), func(end *state) bool { return end.failed }); len(ends) > 0 {
+		r.useAsClient(ends, args)
+		r.callAgain(ends, args)
+	}
 }
 
 // callShift keeps apart the parameters of the calls that one run makes from outside.

@@ -168,6 +168,9 @@ func (e *Event) DependsOn(seq, depth int) ConditionKind {
 	return e.conditions.kinds(seq, depth, e.operands)
 }
 
+// Frees returns the memory that the call frees, or nil.
+func (e *Event) Frees() *Value { return e.operand(cudaapi.Memory) }
+
 // Victim returns the handle that a destroy call destroys.
 func (e *Event) Victim() *Value {
 	switch e.Call.Op {

@@ -61,6 +61,9 @@ func (d digester) visit(n, parent *Node) {
 	if n.Op == Store && n.Kids[0].Op != Local && n.Kids[1].Op == Proc || n.Op == Member && parent.Op == Struct && n.Kids[0].Op == Proc {
 		return // binding an entry point is not calling it
 	}
+	if (n.Op == Field || n.Op == Global) && (parent.Op == Slice || parent.Op == Member) {
+		return // nor is listing its address in a table
+	}
 	switch n.Op {
 	case Store:
 		d.out.Int++

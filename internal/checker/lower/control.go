@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/models"
 )
 
 // target is a statement that break or continue can name.
@@ -106,6 +107,11 @@ func (f *function) rangeStmt(s *ast.RangeStmt, name string) {
 		limit = f.snapshot(ir.Expr(ir.Len, over))
 	default:
 		over, limit = f.snapshot(f.expr(s.X)), unknown()
+		if is[*types.Signature](typ) {
+			// What an iterator does between its items is taken to come before the first.
+			call := ir.NewCall(f.pos(s.X.Pos()), over, []*ir.Node{ir.Named(ir.FuncRef, models.Yield)}, nil)
+			call.Str, f.out = sourceText(s.X), append(f.out, call)
+		}
 		key = ir.Named(ir.Unknown, "key", over, load(i))
 	}
 	f.store(i, ir.Int(0))

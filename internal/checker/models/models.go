@@ -72,5 +72,6 @@ var pure = map[string]bool{
 const (
 	CancelFunc = "context.cancel"
 	StopFunc   = "context.stop"
-	OnceFunc   = "sync.once" // its arguments are the Once and the function
+	Yield      = "iter.yield" // the body of a loop over an iterator
+	OnceFunc   = "sync.once"  // its arguments are the Once and the function
 )

@@ -27,6 +27,11 @@ type row struct {
 	Model
 }
 
+// guarded spells a type of runtimeguard, and its twin for typed handles.
+func guarded(name string) string {
+	return "(*" + guard + "." + name + ") (" + guard + "." + name + "Of)"
+}
+
 func op(o Op) Model { return Model{Op: o} }
 
 func lends(g Guard) Model { return Model{Op: Lend, Guard: &g} }
@@ -135,20 +140,21 @@ var rows = []row{
 	{"time", "After Tick NewTicker NewTimer Now Since Until", op(NewObject)},
 	{"", "recover", op(Recover)},
 
-	{"(*" + guard + ".Stream)", "Submit Destroy", lends(Guard{Objects: []int{0}})},
-	{"(*" + guard + ".Stream)", "Wait", lends(Guard{Objects: []int{0}, Relaxed: true, Waits: true})},
-	{"(*" + guard + ".Stream)", "Capture", captures(0)},
-	{"(*" + guard + ".Graph)", "Use Destroy Clone", lends(Guard{Objects: []int{0}})},
-	{"(*" + guard + ".Graph)", "Embed", lends(Guard{Objects: []int{0, 1}})},
-	{"(*" + guard + ".Graph)", "Instantiate", lends(Guard{Objects: []int{0}, Relaxed: true})},
-	{"(*" + guard + ".Exec)", "Use", lends(Guard{Objects: []int{0}})},
-	{"(*" + guard + ".Exec)", "Destroy", lends(Guard{Objects: []int{0}, Relaxed: true})},
-	{"(*" + guard + ".Exec)", "Launch", lends(Guard{Objects: []int{0, 1}, Waits: true})},
-	{"(*" + guard + ".Exec)", "Update", lends(Guard{Objects: []int{0, 1}})},
-	{"(*" + guard + ".Exec)", "UpdateAndLaunch", lends(Guard{Objects: []int{0, 1, 2}, Waits: true})},
+	{guarded("Stream"), "Submit Destroy", lends(Guard{Objects: []int{0}})},
+	{guarded("Stream"), "Wait", lends(Guard{Objects: []int{0}, Relaxed: true, Waits: true})},
+	{guarded("Stream"), "Capture", captures(0)},
+	{guarded("Graph"), "Use Destroy Clone", lends(Guard{Objects: []int{0}})},
+	{guarded("Graph"), "Embed", lends(Guard{Objects: []int{0, 1}})},
+	{guarded("Graph"), "Instantiate", lends(Guard{Objects: []int{0}, Relaxed: true})},
+	{guarded("Exec"), "Use", lends(Guard{Objects: []int{0}})},
+	{guarded("Exec"), "Destroy", lends(Guard{Objects: []int{0}, Relaxed: true})},
+	{guarded("Exec"), "Launch", lends(Guard{Objects: []int{0, 1}, Waits: true})},
+	{guarded("Exec"), "Update", lends(Guard{Objects: []int{0, 1}})},
+	{guarded("Exec"), "UpdateAndLaunch", lends(Guard{Objects: []int{0, 1, 2}, Waits: true})},
 	{"(*" + guard + ".Guard)", "Outside", lends(Guard{Gated: true, Refused: cudaapi.Alloc})},
 	{"(*" + guard + ".Guard)", "Relaxed", lends(Guard{Relaxed: true})},
 	{"(*" + locked + ".Stream) (*" + locked + ".Capture) (*" + locked + ".Graph) (*" + locked + ".Exec)", "Do", lends(Guard{Objects: []int{0}})},
+	{"(*" + locked + ".Stream) (*" + locked + ".Capture)", "DoWith", lends(Guard{Objects: []int{0}})},
 	{"(*" + locked + ".Device)", "Do", lends(Guard{Gated: true, Refused: cudaapi.Alloc})},
 	{"(*" + locked + ".Stream)", "WithCapture CaptureGraph", captures(0)},
 	{"(*" + locked + ".Cache)", "Run", captures(2)},
@@ -157,9 +163,9 @@ var rows = []row{
 	{"(*" + locked + ".Device)", "Alloc AllocHost LoadModule Adopt Close", refused(cudaapi.Alloc)},
 	{"(*" + locked + ".Module)", "Function", refused(cudaapi.Alloc)},
 	{"(*" + locked + ".Device)", "Synchronize", refused(cudaapi.DeviceWait)},
-	{"(*" + locked + ".Stream)", "Synchronize", refused(cudaapi.StreamWait)},
-	{"(*" + locked + ".Event)", "Synchronize", refused(cudaapi.EventWait)},
-	{"(*" + locked + ".Exec)", "Launch UpdateAndLaunch", refused(cudaapi.Launch)},
+	{"(*" + locked + ".Stream)", "Synchronize SynchronizeContext", refused(cudaapi.StreamWait)},
+	{"(*" + locked + ".Event)", "Synchronize SynchronizeContext", refused(cudaapi.EventWait)},
+	{"(*" + locked + ".Exec)", "Launch UpdateAndLaunch SetAndLaunch Upload", refused(cudaapi.Launch)},
 }
 
 var table = func() map[string]Model {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
@@ -18,7 +17,7 @@ func (c *checker) usesAfterDestroy() {
 	for _, e := range c.Events {
 		if destroy := e.Destroyed; destroy != nil && !seen[destroy] && !inFinalizer(e) {
 			use, gone, cause := c.together(e, destroy)
-			v := c.doubtAbout(destroy, e)
+			v := c.certainty(destroy, e)
 			seen[destroy] = !v.possible
 			c.reportDestroyed(e, destroy, use, gone, cause, "has destroyed", v)
 		}
@@ -28,6 +27,7 @@ func (c *checker) usesAfterDestroy() {
 	}
 	for _, capture := range c.reading.Captures {
 		c.keepsFreedMemory(capture, seen)
+		c.noteHeldMemory(capture)
 	}
 	for _, u := range slices.Concat(c.byObject(execOf), c.byObject(graphsOf), c.byObject(streamOf)) {
 		if !c.raced[u.object] {
@@ -36,8 +36,8 @@ func (c *checker) usesAfterDestroy() {
 	}
 }
 
-// doubtAbout makes the finding possible if a helper that counts references, or a test made since, may know better.
-func (c *checker) doubtAbout(destroy, use *interp.Event) verdict {
+// certainty makes the finding possible if a helper that counts references, or a test made since, may know better.
+func (c *checker) certainty(destroy, use *interp.Event) verdict {
 	path := use.Site.Path()
 	switch depth := path[max(interp.Common(path, destroy.Site.Path()), 0)].Frame.Depth; {
 	case destroy.DependsOn(0, depth)&interp.OnState != 0 && (destroy.Victim() != nil || !c.Outgrows(destroy)):
@@ -80,63 +80,4 @@ func (c *checker) reportDestroyed(e, destroy *interp.Event, use, gone side, caus
 	v.fault = fmt.Sprintf("%s %s after %s at %s %s it", use, does, gone, gone.where(), when)
 	v.result, v.related = "The driver reuses handle values, so the call can crash or act on someone else's object", gone.other("it is destroyed here")
 	c.report(cause, use, v)
-}
-
-// eachAllocation visits the device memory whose address a capture has recorded.
-func (c *checker) eachAllocation(capture *interp.Capture, visit func(recording *interp.Event, memory *interp.Value)) {
-	seen := map[*interp.Value]bool{nil: true}
-	for _, e := range c.recorded[capture] {
-		for _, a := range e.Arguments {
-			if memory := interp.Allocation(a.Value); !seen[memory] {
-				seen[memory] = true
-				visit(e, memory)
-			}
-		}
-	}
-}
-
-const (
-	staleAddress = "The graph holds the old address, and reads or overwrites whatever is there now"
-	keepMemory   = "Keep the memory for as long as the executable lives, or capture again when it is replaced"
-)
-
-func (c *checker) replaysFreedMemory(launch *interp.Event, seen map[*interp.Event]bool) {
-	if !c.freesAny() {
-		return
-	}
-	c.eachAllocation(launch.Replays, func(recording *interp.Event, memory *interp.Value) {
-		free := c.Freed(launch, memory)
-		if free == nil || seen[free] || free.Seq < recording.Seq {
-			return
-		}
-		use, gone, cause := c.together(launch, free)
-		_, recorded, _ := c.apart(launch, recording)
-		v := c.doubtAbout(free, launch)
-		v.fault = fmt.Sprintf("%s {launch} a graph after %s at %s has freed %s, which the graph uses", use, gone, gone.where(), object("memory", memory))
-		v.result, v.fix, v.related = staleAddress, keepMemory, slices.Concat(gone.other("it is freed here"), recorded.other("its address is recorded here"))
-		seen[free] = true
-		c.report(cause, use, v)
-	})
-}
-
-func (c *checker) freesAny() bool { return c.prog.Effects(c.Root).Has(effect.Frees) }
-
-// keepsFreedMemory checks a graph that the root hands out, although it has freed memory that the graph uses.
-func (c *checker) keepsFreedMemory(capture *interp.Capture, seen map[*interp.Event]bool) {
-	if !c.freesAny() || !slices.ContainsFunc(capture.Graphs, c.Survives) {
-		return
-	}
-	c.eachAllocation(capture, func(recording *interp.Event, memory *interp.Value) {
-		free := c.FreedAtReturn(memory)
-		if free == nil || seen[free] || free.Failing || free.Seq < recording.Seq || free.DependsOn(0, 0)&interp.OnFailure != 0 {
-			return
-		}
-		gone, recorded, cause := c.together(free, recording)
-		launched := slices.ContainsFunc(c.Events, func(e *interp.Event) bool { return e.Replays == capture })
-		c.report(cause, gone, verdict{
-			fault:  fmt.Sprintf("%s {free} %s, which %s at %s recorded in a graph that lives on", gone, object("memory", memory), recorded, recorded.where()),
-			result: staleAddress, fix: keepMemory, related: recorded.other("its address is recorded here"),
-			possible: launched || !c.Whole || free.DependsOn(recording.Seq, 0)&interp.OnMemory != 0, because: "It matters if the graph is launched afterwards",
-		})
-	})
 }

@@ -83,7 +83,7 @@ func (c *checker) isCompared(s source, launch *interp.Event) (compared bool) {
 		if s.frame != nil {
 			return n.Op == ir.Local && n.Int == s.local && fn == s.frame.Func
 		}
-		return ir.Container(n) == s.addr.Key()
+		return s.addr.Key() != "" && ir.Container(n) == s.addr.Key()
 	}
 	for _, step := range slices.Concat(launch.Site.Path(), s.recording.Open[0].Begin.Site.Path()) {
 		fn := step.Frame.Func

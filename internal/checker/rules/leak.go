@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/checker/ir"
@@ -71,8 +72,9 @@ func (c *checker) findLeaks() (leaks []*leak) {
 		}
 	}
 	for _, open := range c.LeftOpen {
-		// Nobody else can end the capture of a stream that the root made and does not keep.
-		if stream := open.Begin.Stream; stream.IsHandle() && !c.Outlives(stream) && !open.Unsure() && len(open.Ends) == 0 {
+		// Nobody else can end the capture of a stream that the root made and does not keep, nor any once main has returned.
+		stream, last := open.Begin.Stream, c.Root.Flags&ir.Main != 0 && !c.prog.Effects(c.Root).Has(effect.Dynamic|effect.Ends)
+		if (last || stream.IsHandle() && !c.Outlives(stream)) && !open.Unsure() && len(open.Ends) == 0 {
 			of(open.Capture, open.Begin.Site.Path()[0].Frame)
 		}
 	}

@@ -106,7 +106,7 @@ func (c *checker) checkPaired(capture *interp.Capture, at side, ends []*interp.E
 		return
 	}
 	lost := slices.ContainsFunc(c.LeftOpen, func(o *interp.Open) bool { return o.Capture == capture && o.Unsure() })
-	if lost && c.prog.Effects(c.Root).Has(effect.Ends) || c.Root.Flags&ir.Main != 0 && capture.Begin.Thread.Parent == nil && !c.prog.Effects(c.Root).Has(effect.Ends) && c.Outlives(capture.Begin.Stream) {
+	if lost && c.prog.Effects(c.Root).Has(effect.Ends) {
 		c.Unpaired = append(c.Unpaired, Unpaired{at.pos(), fmt.Sprintf("%s begins a capture whose end was not found, so what happens in it is checked only in part", at)})
 	}
 }

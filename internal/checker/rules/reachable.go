@@ -26,7 +26,7 @@ type hazard struct {
 	*reach.Search
 	cudaapi.Situation
 	rule    string
-	visited map[*link.Func]bool
+	visited map[*link.Func]bool // and whether as an operation
 }
 
 type hazardKey struct {
@@ -112,24 +112,26 @@ func siteOf(call *reach.Call) interp.Site {
 
 // call goes on from the last step of the path. The guard is the nearest branch on the way, or nil.
 func (w walker) call(path []interp.Site, callees []*link.Func, guard *reach.Call, entry bool) {
+	// All the implementations of a method are operations if one is.
+	operation := slices.ContainsFunc(callees, func(fn *link.Func) bool { return fn.Flags&ir.Foreign == 0 && w.launches.Finds(fn) })
 	for _, fn := range callees {
 		if !w.Finds(fn) {
 			continue
 		}
-		if entry && (!w.launches.Finds(fn) || fn.Flags&ir.Foreign != 0) {
+		if entry && !operation {
 			w.report(path, fn, guard)
 			entry = false
 		}
-		w.visit(path, fn, guard)
+		w.visit(path, fn, guard, operation)
 	}
 }
 
-func (w walker) visit(path []interp.Site, fn *link.Func, guard *reach.Call) {
-	if w.visited[fn] {
+func (w walker) visit(path []interp.Site, fn *link.Func, guard *reach.Call, operation bool) {
+	if asOperation, ok := w.visited[fn]; ok && (asOperation || !operation) {
 		return
 	}
-	w.visited[fn] = true
-	entry := w.launches.Finds(fn) || w.hasSeveral(fn, w.hazard)
+	w.visited[fn] = operation
+	entry := operation || w.hasSeveral(fn, w.hazard)
 	for _, call := range w.graph.Calls(fn) {
 		if !w.Leads(call) {
 			continue

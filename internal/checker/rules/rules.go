@@ -33,7 +33,7 @@ var registry = []rule{
 	{ruleid.CaptureProbe, (*checker).probes, nil},
 	{ruleid.CaptureUnsafe, (*checker).unsafeCalls, nil},
 	{ruleid.UpdateLaunch, (*checker).splitUpdates, nil},
-	{ruleid.UseAfterDestroy, (*checker).usesAfterDestroy, nil},
+	{ruleid.UseAfterDestroy, (*checker).usesAfterDestroy, (*checker).siblingsFree},
 	{ruleid.CaptureUnjoined, (*checker).unjoined, nil},
 	{ruleid.CaptureGoMem, (*checker).goMemory, nil},
 	{ruleid.HandleEscape, (*checker).escapes, nil},
@@ -106,7 +106,8 @@ type checker struct {
 	causes     map[string]bool
 	reported   map[reportKey]int   // index into Findings
 	inCaptures map[*link.Func]bool // the functions that have been run inside a capture
-	ofTests    Notes               // which importers do not see
+	held       []heldMemory
+	ofTests    Notes // which importers do not see
 }
 
 // reading is the current trace, and what has been worked out from it for more than one rule.

@@ -70,6 +70,9 @@ func (s *slicer) value(fr *interp.Frame, n *ir.Node, copied bool) {
 			s.local(fr, from.Int, copied)
 		case ir.Field, ir.Global:
 			s.field(from)
+			if from.Int == ir.Wrapped {
+				s.wrapper(fr, from)
+			}
 		case ir.Index: // of a list of arguments; a pool or a table is meant to change
 			if ir.Container(from) == "" {
 				s.value(fr, from.Kids[0], copied)
@@ -86,6 +89,18 @@ func (s *slicer) value(fr *interp.Frame, n *ir.Node, copied bool) {
 		for _, k := range n.Kids {
 			s.value(fr, k, copied)
 		}
+	}
+}
+
+// wrapper goes back from the struct that only wraps the handle in a field.
+func (s *slicer) wrapper(fr *interp.Frame, field *ir.Node) {
+	for field.Op == ir.Field {
+		field = field.Kids[0]
+	}
+	if field.Op == ir.Local {
+		s.local(fr, field.Int, false)
+	} else {
+		s.value(fr, field, false)
 	}
 }
 
@@ -112,6 +127,9 @@ func (s *slicer) isStepped(key string) (stepped bool) {
 		if !s.capture.Followed[w.Func] && !slices.ContainsFunc(s.capture.Begin.Site.Path(), func(step interp.Site) bool { return step.Frame.Func == w.Func }) {
 			continue
 		}
+		if s.capture.Followed[w.Func] && w.How&(ir.WrittenZero|ir.WrittenFlag) != 0 {
+			return false // it starts afresh
+		}
 		w.Code().Walk(func(n *ir.Node) {
 			if n.Op == ir.Store && ir.Container(n.Kids[0]) == key {
 				n.Kids[1].Walk(func(part *ir.Node) { stepped = stepped || ir.Container(part) == key })
@@ -131,7 +149,7 @@ func (s *slicer) local(fr *interp.Frame, i int64, copied bool) {
 	if v != nil && (fr.Start() < s.capture.Begin.Seq || int(i) < fn.Captured) {
 		found := source{recording: s.recording, addr: addr, frame: fr, local: i, name: s.localName(fn, i), stepped: true}
 		if int(i) < fn.Captured {
-			found.frame = nil
+			found.frame, found.name = nil, cmp.Or(addr.Name(), "a captured variable")
 		}
 		s.found = append(s.found, found)
 	}

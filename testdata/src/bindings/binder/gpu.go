@@ -62,6 +62,7 @@ var (
 	free                            = bind[func(uintptr) int32](lib, "cudaFree")
 	memcpy                          = bind[func(unsafe.Pointer, uintptr, int, int) int32](lib, "cudaMemcpy")
 	deviceSynchronize               = bind[func() int32](lib, "cudaDeviceSynchronize")
+	setDevice                       = bind[func(int) int32](lib, "cudaSetDevice")
 	threadExchangeStreamCaptureMode = bind[func(*uint32) int32](lib, "cudaThreadExchangeStreamCaptureMode")
 )
 
@@ -131,6 +132,10 @@ func (s Stream) Flags() uint32 {
 
 func (s Stream) Zero(m Mem) error {
 	return check(int(memsetAsync(m.h, 0, 4, s.h)))
+}
+
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(memsetAsync(m.h, v, 4, s.h)))
 }
 
 func (s Stream) Upload(m Mem, b []byte) error {
@@ -229,6 +234,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(deviceSynchronize()))
+}
+
+func Use(device int) error {
+	return check(int(setDevice(device)))
 }
 
 func ExchangeMode(mode int) int {

@@ -119,6 +119,10 @@ func (s Stream) Zero(m Mem) error {
 	return check(int(call("cudaMemsetAsync", uintptr(m), 0, 4, uintptr(s))))
 }
 
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(call("cudaMemsetAsync", uintptr(m), uintptr(v), 4, uintptr(s))))
+}
+
 func (s Stream) Upload(m Mem, b []byte) error {
 	return check(int(call("cudaMemcpyAsync", uintptr(m), uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)), 1, uintptr(s))))
 }
@@ -215,6 +219,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(call("cudaDeviceSynchronize")))
+}
+
+func Use(device int) error {
+	return check(int(call("cudaSetDevice", uintptr(device))))
 }
 
 func ExchangeMode(mode int) int {

@@ -39,6 +39,7 @@ package gpu
   X(Free, (void *a0), (a0)) \
   X(Memcpy, (void *a0, void *a1, size_t a2, size_t a3), (a0, a1, a2, a3)) \
   X(DeviceSynchronize, (void), ()) \
+  X(SetDevice, (int a0), (a0)) \
   X(ThreadExchangeStreamCaptureMode, (uint32_t *a0), (a0))
 
 #define DEFINE(name, params, args) \
@@ -143,6 +144,10 @@ func (s Stream) Zero(m Mem) error {
 	return check(int(C.dynMemsetAsync(m.h, 0, 4, s.h)))
 }
 
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(C.dynMemsetAsync(m.h, C.size_t(v), 4, s.h)))
+}
+
 func (s Stream) Upload(m Mem, b []byte) error {
 	return check(int(C.dynMemcpyAsync(m.h, unsafe.Pointer(&b[0]), C.size_t(len(b)), 1, s.h)))
 }
@@ -239,6 +244,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(C.dynDeviceSynchronize()))
+}
+
+func Use(device int) error {
+	return check(int(C.dynSetDevice(C.int(device))))
 }
 
 func ExchangeMode(mode int) int {

@@ -31,6 +31,7 @@ int cudaMalloc(void **a0, size_t a1);
 int cudaFree(void *a0);
 int cudaMemcpy(void *a0, void *a1, size_t a2, size_t a3);
 int cudaDeviceSynchronize(void);
+int cudaSetDevice(int a0);
 int cudaThreadExchangeStreamCaptureMode(uint32_t *a0);
 int cudaGetLastError(void);
 
@@ -82,4 +83,5 @@ SHIM(Malloc, (void **a0, size_t a1), a0, a1)
 SHIM(Free, (void *a0), a0)
 SHIM(Memcpy, (void *a0, void *a1, size_t a2, size_t a3), a0, a1, a2, a3)
 SHIM(DeviceSynchronize, (void), )
+SHIM(SetDevice, (int a0), a0)
 SHIM(ThreadExchangeStreamCaptureMode, (uint32_t *a0), a0)

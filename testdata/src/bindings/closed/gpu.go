@@ -88,6 +88,10 @@ func (s Stream) Zero(m Mem) error {
 	return check(int(vendorMemsetAsync(m.h, 0, 4, s.h)))
 }
 
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(vendorMemsetAsync(m.h, v, 4, s.h)))
+}
+
 func (s Stream) Upload(m Mem, b []byte) error {
 	return check(int(vendorMemcpyAsync(m.h, unsafe.Pointer(&b[0]), len(b), 1, s.h)))
 }
@@ -184,6 +188,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(vendorDeviceSynchronize()))
+}
+
+func Use(device int) error {
+	return check(int(vendorSetDevice(device)))
 }
 
 func ExchangeMode(mode int) int {

@@ -160,6 +160,11 @@ func vendorDeviceSynchronize() int32 {
 	return Dispatch(30)
 }
 
+//graphvet:cuda cudaSetDevice(a0)
+func vendorSetDevice(a0 int) int32 {
+	return Dispatch(30)
+}
+
 //graphvet:cuda cudaThreadExchangeStreamCaptureMode(a0)
 func vendorThreadExchangeStreamCaptureMode(a0 *uint32) int32 {
 	return Dispatch(31, a0)

@@ -64,6 +64,7 @@ var (
 	free                            unsafe.Pointer
 	memcpy                          unsafe.Pointer
 	deviceSynchronize               unsafe.Pointer
+	setDevice                       unsafe.Pointer
 	threadExchangeStreamCaptureMode unsafe.Pointer
 )
 
@@ -105,6 +106,7 @@ func Load(lib unsafe.Pointer) {
 	free = symbol(lib, "cudaFree")
 	memcpy = symbol(lib, "cudaMemcpy")
 	deviceSynchronize = symbol(lib, "cudaDeviceSynchronize")
+	setDevice = symbol(lib, "cudaSetDevice")
 	threadExchangeStreamCaptureMode = symbol(lib, "cudaThreadExchangeStreamCaptureMode")
 }
 
@@ -179,6 +181,10 @@ func (s Stream) Flags() uint32 {
 
 func (s Stream) Zero(m Mem) error {
 	return check(int(call(memsetAsync, m.h, 0, 4, s.h, 0)))
+}
+
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(call(memsetAsync, m.h, uintptr(v), 4, s.h, 0)))
 }
 
 func (s Stream) Upload(m Mem, b []byte) error {
@@ -277,6 +283,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(call(deviceSynchronize, 0, 0, 0, 0, 0)))
+}
+
+func Use(device int) error {
+	return check(int(call(setDevice, uintptr(device), 0, 0, 0, 0)))
 }
 
 func ExchangeMode(mode int) int {

@@ -94,6 +94,10 @@ func (s Stream) Zero(m Mem) error {
 	return check(int(C.shimMemsetAsync(m.h, 0, 4, s.h)))
 }
 
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(C.shimMemsetAsync(m.h, C.size_t(v), 4, s.h)))
+}
+
 func (s Stream) Upload(m Mem, b []byte) error {
 	return check(int(C.shimMemcpyAsync(m.h, unsafe.Pointer(&b[0]), C.size_t(len(b)), 1, s.h)))
 }
@@ -190,6 +194,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(C.shimDeviceSynchronize()))
+}
+
+func Use(device int) error {
+	return check(int(C.shimSetDevice(C.int(device))))
 }
 
 func ExchangeMode(mode int) int {

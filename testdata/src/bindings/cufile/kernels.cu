@@ -179,6 +179,11 @@ extern "C" int shimDeviceSynchronize(void) {
   return 0;
 }
 
+extern "C" int shimSetDevice(int a0) {
+  CHECK(cudaSetDevice(a0));
+  return 0;
+}
+
 extern "C" int shimThreadExchangeStreamCaptureMode(uint32_t *a0) {
   CHECK(cudaThreadExchangeStreamCaptureMode(a0));
   return 0;

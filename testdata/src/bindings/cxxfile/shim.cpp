@@ -32,6 +32,7 @@ int cudaMalloc(void **a0, size_t a1);
 int cudaFree(void *a0);
 int cudaMemcpy(void *a0, void *a1, size_t a2, size_t a3);
 int cudaDeviceSynchronize(void);
+int cudaSetDevice(int a0);
 int cudaThreadExchangeStreamCaptureMode(uint32_t *a0);
 }
 
@@ -173,6 +174,10 @@ int shimMemcpy(void *a0, void *a1, size_t a2, size_t a3) {
 
 int shimDeviceSynchronize(void) {
   return cudaDeviceSynchronize();
+}
+
+int shimSetDevice(int a0) {
+  return cudaSetDevice(a0);
 }
 
 int shimThreadExchangeStreamCaptureMode(uint32_t *a0) {

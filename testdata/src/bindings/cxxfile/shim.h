@@ -37,6 +37,7 @@ int shimMalloc(void **a0, size_t a1);
 int shimFree(void *a0);
 int shimMemcpy(void *a0, void *a1, size_t a2, size_t a3);
 int shimDeviceSynchronize(void);
+int shimSetDevice(int a0);
 int shimThreadExchangeStreamCaptureMode(uint32_t *a0);
 #ifdef __cplusplus
 }

@@ -56,6 +56,7 @@ const (
 	symFree
 	symMemcpy
 	symDeviceSynchronize
+	symSetDevice
 	symThreadExchangeStreamCaptureMode
 	symbolCount
 )
@@ -92,6 +93,7 @@ var symbolNames = [symbolCount]string{
 	symFree:                            "hipFree",
 	symMemcpy:                          "hipMemcpy",
 	symDeviceSynchronize:               "hipDeviceSynchronize",
+	symSetDevice:                       "hipSetDevice",
 	symThreadExchangeStreamCaptureMode: "hipThreadExchangeStreamCaptureMode",
 }
 
@@ -175,6 +177,10 @@ func (s Stream) Flags() uint32 {
 
 func (s Stream) Zero(m Mem) error {
 	return check(int(call(symMemsetAsync, m.h, 0, 4, s.h)))
+}
+
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(call(symMemsetAsync, m.h, uintptr(v), 4, s.h)))
 }
 
 func (s Stream) Upload(m Mem, b []byte) error {
@@ -273,6 +279,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(call(symDeviceSynchronize)))
+}
+
+func Use(device int) error {
+	return check(int(call(symSetDevice, uintptr(device))))
 }
 
 func ExchangeMode(mode int) int {

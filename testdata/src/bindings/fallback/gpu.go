@@ -54,6 +54,7 @@ var (
 	free                            func(uintptr) int32
 	memcpy                          func(unsafe.Pointer, uintptr, int) int32
 	deviceSynchronize               func() int32
+	setDevice                       func(int) int32
 	threadExchangeStreamCaptureMode func(*uint32) int32
 )
 
@@ -98,6 +99,7 @@ func Load(lib uintptr) {
 	register(&free, lib, "cuMemFree_v2", "cuMemFree", "hipFree")
 	register(&memcpy, lib, "cuMemcpyDtoH_v2", "cuMemcpyDtoH")
 	register(&deviceSynchronize, lib, "cuCtxSynchronize", "hipDeviceSynchronize")
+	register(&setDevice, lib, "cuCtxSetCurrent", "hipCtxSetCurrent")
 	register(&threadExchangeStreamCaptureMode, lib, "cuThreadExchangeStreamCaptureMode", "hipThreadExchangeStreamCaptureMode")
 }
 
@@ -167,6 +169,10 @@ func (s Stream) Flags() uint32 {
 
 func (s Stream) Zero(m Mem) error {
 	return check(int(memsetAsync(m.h, 0, 4, s.h)))
+}
+
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(memsetAsync(m.h, v, 4, s.h)))
 }
 
 func (s Stream) Upload(m Mem, b []byte) error {
@@ -265,6 +271,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(deviceSynchronize()))
+}
+
+func Use(device int) error {
+	return check(int(setDevice(device)))
 }
 
 func ExchangeMode(mode int) int {

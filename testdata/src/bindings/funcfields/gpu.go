@@ -61,6 +61,7 @@ type library struct {
 	Free                            func(uintptr) int32
 	Memcpy                          func(unsafe.Pointer, uintptr, int, int) int32
 	DeviceSynchronize               func() int32
+	SetDevice                       func(int) int32
 	ThreadExchangeStreamCaptureMode func(*uint32) int32
 }
 
@@ -99,6 +100,7 @@ var api = sync.OnceValue(func() *library {
 		"cudaFree":                            &l.Free,
 		"cudaMemcpy":                          &l.Memcpy,
 		"cudaDeviceSynchronize":               &l.DeviceSynchronize,
+		"cudaSetDevice":                       &l.SetDevice,
 		"cudaThreadExchangeStreamCaptureMode": &l.ThreadExchangeStreamCaptureMode,
 	} {
 		purego.RegisterLibFunc(target, handle, name)
@@ -172,6 +174,10 @@ func (s *stream) Flags() uint32 {
 
 func (s *stream) Zero(m Mem) error {
 	return check(int(api().MemsetAsync(m.h, 0, 4, s.h)))
+}
+
+func (s *stream) Fill(m Mem, v int) error {
+	return check(int(api().MemsetAsync(m.h, v, 4, s.h)))
 }
 
 func (s *stream) Upload(m Mem, b []byte) error {
@@ -270,6 +276,10 @@ func (m *mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(api().DeviceSynchronize()))
+}
+
+func Use(device int) error {
+	return check(int(api().SetDevice(device)))
 }
 
 func ExchangeMode(mode int) int {

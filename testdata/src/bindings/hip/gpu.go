@@ -100,6 +100,10 @@ func (s *stream) Zero(m Mem) error {
 	return check(int(C.gpuMemsetAsync(m.h, 0, 4, s.h)))
 }
 
+func (s *stream) Fill(m Mem, v int) error {
+	return check(int(C.gpuMemsetAsync(m.h, C.size_t(v), 4, s.h)))
+}
+
 func (s *stream) Upload(m Mem, b []byte) error {
 	return check(int(C.gpuMemcpyAsync(m.h, unsafe.Pointer(&b[0]), C.size_t(len(b)), 1, s.h)))
 }
@@ -196,6 +200,10 @@ func (m *mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(C.gpuDeviceSynchronize()))
+}
+
+func Use(device int) error {
+	return check(int(C.gpuSetDevice(C.int(device))))
 }
 
 func ExchangeMode(mode int) int {

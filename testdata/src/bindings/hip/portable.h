@@ -33,6 +33,7 @@ int hipMalloc(void **a0, size_t a1);
 int hipFree(void *a0);
 int hipMemcpy(void *a0, void *a1, size_t a2, size_t a3);
 int hipDeviceSynchronize(void);
+int hipSetDevice(int a0);
 int hipThreadExchangeStreamCaptureMode(uint32_t *a0);
 
 #define gpuStreamCreateWithFlags hipStreamCreateWithFlags
@@ -66,4 +67,5 @@ int hipThreadExchangeStreamCaptureMode(uint32_t *a0);
 #define gpuFree hipFree
 #define gpuMemcpy hipMemcpy
 #define gpuDeviceSynchronize hipDeviceSynchronize
+#define gpuSetDevice hipSetDevice
 #define gpuThreadExchangeStreamCaptureMode hipThreadExchangeStreamCaptureMode

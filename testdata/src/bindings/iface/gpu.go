@@ -52,6 +52,7 @@ type backend interface {
 	Free(uintptr) int32
 	Memcpy(unsafe.Pointer, uintptr, int, int) int32
 	DeviceSynchronize() int32
+	SetDevice(int) int32
 	ThreadExchangeStreamCaptureMode(*uint32) int32
 }
 
@@ -125,6 +126,10 @@ func (s Stream) Flags() uint32 {
 
 func (s Stream) Zero(m Mem) error {
 	return check(int(active.MemsetAsync(m.h, 0, 4, s.h)))
+}
+
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(active.MemsetAsync(m.h, v, 4, s.h)))
 }
 
 func (s Stream) Upload(m Mem, b []byte) error {
@@ -223,6 +228,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(active.DeviceSynchronize()))
+}
+
+func Use(device int) error {
+	return check(int(active.SetDevice(device)))
 }
 
 func ExchangeMode(mode int) int {

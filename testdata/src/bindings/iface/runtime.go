@@ -38,6 +38,7 @@ type cudaRuntime struct {
 	free                            func(uintptr) int32
 	memcpy                          func(unsafe.Pointer, uintptr, int, int) int32
 	deviceSynchronize               func() int32
+	setDevice                       func(int) int32
 	threadExchangeStreamCaptureMode func(*uint32) int32
 }
 
@@ -74,6 +75,7 @@ func newRuntime(lib uintptr) *cudaRuntime {
 	purego.RegisterLibFunc(&r.free, lib, "cudaFree")
 	purego.RegisterLibFunc(&r.memcpy, lib, "cudaMemcpy")
 	purego.RegisterLibFunc(&r.deviceSynchronize, lib, "cudaDeviceSynchronize")
+	purego.RegisterLibFunc(&r.setDevice, lib, "cudaSetDevice")
 	purego.RegisterLibFunc(&r.threadExchangeStreamCaptureMode, lib, "cudaThreadExchangeStreamCaptureMode")
 	return r
 }
@@ -200,6 +202,10 @@ func (r *cudaRuntime) Memcpy(a0 unsafe.Pointer, a1 uintptr, a2 int, a3 int) int3
 
 func (r *cudaRuntime) DeviceSynchronize() int32 {
 	return r.deviceSynchronize()
+}
+
+func (r *cudaRuntime) SetDevice(a0 int) int32 {
+	return r.setDevice(a0)
 }
 
 func (r *cudaRuntime) ThreadExchangeStreamCaptureMode(a0 *uint32) int32 {

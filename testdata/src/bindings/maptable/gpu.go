@@ -63,6 +63,7 @@ func Load(lib uintptr) error {
 		"cudaFree",
 		"cudaMemcpy",
 		"cudaDeviceSynchronize",
+		"cudaSetDevice",
 		"cudaThreadExchangeStreamCaptureMode",
 	} {
 		addr, err := purego.Dlsym(lib, name)
@@ -146,6 +147,10 @@ func (s *stream) Flags() uint32 {
 
 func (s *stream) Zero(m Mem) error {
 	return check(int(call(procs["cudaMemsetAsync"], m.h, 0, 4, s.h)))
+}
+
+func (s *stream) Fill(m Mem, v int) error {
+	return check(int(call(procs["cudaMemsetAsync"], m.h, uintptr(v), 4, s.h)))
 }
 
 func (s *stream) Upload(m Mem, b []byte) error {
@@ -244,6 +249,10 @@ func (m *mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(call(procs["cudaDeviceSynchronize"])))
+}
+
+func Use(device int) error {
+	return check(int(call(procs["cudaSetDevice"], uintptr(device))))
 }
 
 func ExchangeMode(mode int) int {

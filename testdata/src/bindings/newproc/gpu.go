@@ -85,6 +85,7 @@ var (
 	procFree                            = dll.NewProc("cuMemFree_v2")
 	procMemcpy                          = dll.NewProc("cuMemcpyDtoH_v2")
 	procDeviceSynchronize               = dll.NewProc("cuCtxSynchronize")
+	procSetDevice                       = dll.NewProc("cuCtxSetCurrent")
 	procThreadExchangeStreamCaptureMode = dll.NewProc("cuThreadExchangeStreamCaptureMode")
 )
 
@@ -154,6 +155,10 @@ func (s Stream) Flags() uint32 {
 
 func (s Stream) Zero(m Mem) error {
 	return check(int(status(procMemsetAsync.Call(uintptr(m), 0, 4, uintptr(s)))))
+}
+
+func (s Stream) Fill(m Mem, v int) error {
+	return check(int(status(procMemsetAsync.Call(uintptr(m), uintptr(v), 4, uintptr(s)))))
 }
 
 func (s Stream) Upload(m Mem, b []byte) error {
@@ -252,6 +257,10 @@ func (m Mem) Read(b []byte) error {
 
 func SyncDevice() error {
 	return check(int(status(procDeviceSynchronize.Call())))
+}
+
+func Use(device int) error {
+	return check(int(status(procSetDevice.Call(uintptr(device)))))
 }
 
 func ExchangeMode(mode int) int {
