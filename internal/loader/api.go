@@ -16,7 +16,7 @@ import (
 	"github.com/graphvet/graphvet/internal/loader/gotext"
 )
 
-// An api is the declarations of a package, which is all that its importers
+// An api is the exported declarations of a package, which is all that its importers
 // need. It is checked from source on first use, without function bodies, and
 // is shared by all builds in which its files and imports are the same.
 type api struct {
@@ -108,6 +108,7 @@ func (l *Loader) declare(p *golist.Package, names []string, deps map[string]*api
 			files = append(files, file)
 		}
 	}
+	keepExported(files)
 	used := usedImports(files, func(path string) string {
 		if dep := deps[mapped(p, path)]; dep != nil {
 			return dep.name

@@ -4,7 +4,6 @@ package builds
 
 import (
 	"bytes"
-	"go/ast"
 	"go/build/constraint"
 	"go/parser"
 	"go/token"
@@ -74,40 +73,13 @@ func (s *Solver) declared(f *File) []string {
 	var names []string
 	src, _ := s.Files.ReadFile(f.Path)
 	syntax, _ := parser.ParseFile(token.NewFileSet(), f.Path, append(gotext.Skeleton(src, ""), '\n'), parser.SkipObjectResolution)
-	add := func(owner string, id *ast.Ident) {
-		if id.Name != "_" && id.Name != "init" {
-			names = append(names, syntax.Name.Name+"."+owner+id.Name)
-		}
-	}
 	for _, decl := range syntax.Decls {
-		switch decl := decl.(type) {
-		case *ast.FuncDecl:
-			add(receiver(decl), decl.Name)
-		case *ast.GenDecl:
-			for _, spec := range decl.Specs {
-				switch spec := spec.(type) {
-				case *ast.TypeSpec:
-					add("", spec.Name)
-				case *ast.ValueSpec:
-					for _, id := range spec.Names {
-						add("", id)
-					}
-				}
+		for _, d := range gotext.Declared(decl) {
+			if d.Name != "_" && d.Name != "init" {
+				names = append(names, syntax.Name.Name+"."+d.Receiver+"."+d.Name)
 			}
 		}
 	}
 	s.names[f] = names
 	return names
-}
-
-// receiver returns the name of a method's type and a dot, and "" for a function.
-func receiver(decl *ast.FuncDecl) string {
-	if decl.Recv != nil && len(decl.Recv.List) > 0 {
-		for n := range ast.Preorder(decl.Recv.List[0].Type) {
-			if id, ok := n.(*ast.Ident); ok {
-				return id.Name + "."
-			}
-		}
-	}
-	return ""
 }
