@@ -42,12 +42,12 @@ func listFindings(t *testing.T, patterns ...string) (list []string) {
 func TestTheExampleHasItsFourFaults(t *testing.T) {
 	assert.ElementsMatch(t, []string{
 		"faulty/model.go:29 capture-leak", "faulty/model.go:29 capture-thread",
-		"faulty/model.go:32 capture-probe", "faulty/model.go:42 graph-race",
+		"faulty/model.go:22 capture-probe", "faulty/model.go:42 graph-race",
 	}, listFindings(t, "./examples/check/..."))
 }
 
 func TestCorrectUseOfTheRuntimePackagesIsSilent(t *testing.T) {
-	assert.Empty(t, listFindings(t, "./examples/capture", "./examples/guard", "./examples/solver"))
+	assert.Empty(t, listFindings(t, "./examples/capture", "./examples/guard", "./examples/solver", "./examples/decode"))
 }
 
 func TestAPanicIsAnErrorThatSaysSo(t *testing.T) {

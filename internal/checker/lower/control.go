@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -187,7 +188,8 @@ func (f *function) switchStmt(s *ast.SwitchStmt, name string) {
 	if s.Tag != nil {
 		tag := f.snapshot(f.expr(s.Tag))
 		test = func(e ast.Expr, label int64) {
-			f.emitIf(e, ir.Expr(ir.Eq, tag, f.expr(e)), func() { f.jump(label) }, func() {})
+			source := &ast.BinaryExpr{X: &ast.Ident{NamePos: e.Pos(), Name: cmp.Or(conditionText(s.Tag), "the tag")}, Op: token.EQL, Y: e}
+			f.emitIf(source, ir.Expr(ir.Eq, tag, f.expr(e)), func() { f.jump(label) }, func() {})
 		}
 	}
 	f.cases(name, s.Body, test, func(*ast.CaseClause) {})

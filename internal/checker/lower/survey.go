@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/effect"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/models"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/module"
@@ -96,6 +97,7 @@ func (l *lowerer) survey() (seen traits) {
 		l.Unit.CUDA = l.Unit.CUDA || module.IsRuntime(path)
 		seen.coordinates = seen.coordinates || strings.HasPrefix(path, "sync") || models.IsModelled(path)
 	}
+	labels := map[ast.Expr]bool{}
 	for _, file := range l.Files {
 		ast.Inspect(file, func(n ast.Node) bool {
 			switch n := n.(type) {
@@ -103,10 +105,14 @@ func (l *lowerer) survey() (seen traits) {
 				name, _ := cgoName(n.Name)
 				seen.cuda = seen.cuda || isSymbol(name)
 				seen.coordinates = seen.coordinates || n.Name == "LockOSThread" || n.Name == "panic"
+			case *ast.CallExpr:
+				l.noteLabels(n, labels)
 			case *ast.BasicLit:
 				if n.Kind == token.STRING && len(n.Value) < 200 && NamesCUDA([]byte(n.Value)) {
 					seen.cuda = true
-					l.noteNamed(n)
+					if !labels[n] {
+						l.noteNamed(n)
+					}
 					l.bareNames = l.bareNames || slices.ContainsFunc(bareMarks, func(m string) bool { return strings.HasPrefix(n.Value, m) })
 				}
 			case *ast.GoStmt, *ast.ChanType:
@@ -121,6 +127,21 @@ func (l *lowerer) survey() (seen traits) {
 		})
 	}
 	return seen
+}
+
+// noteLabels marks the strings that a call only prints, or that name a gated call in the guard's reports.
+func (l *lowerer) noteLabels(call *ast.CallExpr, labels map[ast.Expr]bool) {
+	sel, ok := call.Fun.(*ast.SelectorExpr)
+	if !ok {
+		return
+	}
+	for _, a := range call.Args {
+		if lit, ok := a.(*ast.BasicLit); ok && lit.Kind == token.STRING && len(lit.Value) <= limits.Text {
+			if fn := l.Info.Uses[sel.Sel]; fn != nil && fn.Pkg() != nil && (models.IsPure(fn.Pkg().Path()) || module.IsRuntime(fn.Pkg().Path())) {
+				labels[a] = true
+			}
+		}
+	}
 }
 
 // noteNamed remembers where the package first names each call that a rule hangs on.

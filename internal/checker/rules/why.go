@@ -43,9 +43,18 @@ func (c *checker) explain() {
 	for _, capture := range c.reading.Captures {
 		begin := c.innermost(capture.Begin, capture.Begin.Site.Path(), 0)
 		fmt.Fprintf(&out, "%s of %s, begun at %s, from %s\n", aCapture(capture.Mode), object("stream", capture.Begin.Stream), begin.where(), c.Root.Short)
+		inside := map[string]bool{}
+		for _, e := range c.Events {
+			inside[route(e)] = inside[route(e)] || openAt(e, capture) != nil
+		}
 		said := map[string]bool{}
 		say := func(e *interp.Event, verdict string) {
 			at := c.innermost(e, e.Site.Path(), 0)
+			if openAt(e, capture) != nil {
+				at, _, _ = c.within(e, capture.Begin)
+			} else if inside[route(e)] {
+				return // the same call, on the path on which the begin has failed
+			}
 			if line := fmt.Sprintf("  %s  %s  %s\n", at.where(), cmp.Or(e.Call.Name, e.Site.Node.Str, "a call"), verdict); verdict != "" && !said[line] {
 				said[line] = true
 				out.WriteString(line)
@@ -71,6 +80,13 @@ func (c *checker) explain() {
 		}
 	}
 	c.Debug += out.String()
+}
+
+func route(e *interp.Event) (key string) {
+	for _, step := range e.Site.Path() {
+		key += position(step).String()
+	}
+	return key
 }
 
 func openAt(e *interp.Event, capture *interp.Capture) *interp.Open {
