@@ -64,7 +64,7 @@ func newWorkspace(t *testing.T) *workspace {
 		&toggle{name: "-test", option: func(o *Options) { o.Tests = false }},
 		&toggle{name: "-debug", option: func(o *Options) { o.Debug = checker.DebugIR }},
 		&toggle{name: "inventory", option: func(o *Options) { o.Dependencies = true }},
-		&toggle{name: "patterns", option: func(o *Options) { o.Patterns = []string{"./app", "./native"} }},
+		&toggle{name: "patterns", option: func(o *Options) { o.Patterns = []string{"./main", "./native"} }},
 	)
 	w.write()
 	return w

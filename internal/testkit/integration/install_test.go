@@ -92,8 +92,13 @@ func TestInstallOutsideTheCheckout(t *testing.T) {
 				app.run("go mod init example.com/app 2>log && go get "+module+"/lockedgraph@latest 2>log && go run ."))
 
 			if name == "module zip" {
-				// The installed command builds gopls after the source that it came from is gone.
+				// The installed command watches and builds gopls after the source that it came from is gone.
 				home.run("rm -rf cache && bin/graphvet gopls install -o .")
+				plain := empty(t).with(env...)
+				plain.write("go.mod", "module plain\n\ngo 1.26\n")
+				plain.write("main.go", "package main\n\nfunc main() { println(\"it ran\") }\n")
+				// Only the watcher can say either, with a GPU or without.
+				require.Regexp(t, `(?s)(nothing is being watched.*it ran|it ran.*no CUDA call)`, plain.run(`"$GOBIN/graphvet" run .`))
 				p, _, _ := project(t)
 				require.Contains(t, p.with("GOPLS="+home.path("graphvet-gopls")).run(`"$GOPLS" check engine/race.go`), "[graph-race]")
 			}
