@@ -1,7 +1,11 @@
 // Package effect names what a function may do, itself or through what it calls.
 package effect
 
-import "github.com/graphvet/graphvet/internal/cudaapi"
+import (
+	"strings"
+
+	"github.com/graphvet/graphvet/internal/cudaapi"
+)
 
 // Set is a set of effects.
 type Set uint32
@@ -30,6 +34,7 @@ const (
 	Signals                     // uses a channel, a wait group or the like
 	Dynamic                     // calls a function value or through an interface
 	Panics                      // panics on purpose
+	HIP                         // makes a call of HIP, and not of CUDA itself
 	Lends                       // uses lockedgraph or runtimeguard
 )
 
@@ -47,6 +52,9 @@ func Of(call cudaapi.Call) Set {
 	e := CUDA | byOp[call.Op]
 	if call.Hazard != cudaapi.Safe || call.Op.Probes() || call.Op == cudaapi.Legacy || call.Op == cudaapi.EventElapsed {
 		e |= Harms
+	}
+	if strings.HasPrefix(call.Name, "hip") {
+		e |= HIP
 	}
 	if call.Op == cudaapi.Submit && (call.Arg(cudaapi.Params) >= 0 || call.Arg(cudaapi.Handle) >= 0) {
 		e |= Computes

@@ -145,7 +145,7 @@ func (r *run) kindOf(st *state, cond *Value, holds bool) (kind ConditionKind) {
 		return kind
 	case v.traits&stateful == 0:
 		return kind | OnArgument
-	case v.kind == symbol && v.s == forgotten:
+	case slices.ContainsFunc(v.Alternatives(), func(alt *Value) bool { return alt.kind == symbol && alt.s == forgotten }):
 		return kind | OnUnseen
 	case r.concurrent && leaves(v, 0, func(leaf *Value) bool { return leaf.kind == content && r.sharedFlag(leaf.a) != nil }):
 		return kind | OnState | OnPeer

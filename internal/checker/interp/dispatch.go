@@ -53,9 +53,15 @@ func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*stat
 	if !sure && r.mayMeetCapture(st) {
 		r.noteOtherMethods(st, n, m, followed, args)
 	}
+	if len(followed) > 1 {
+		for _, v := range args {
+			r.forgetSettings(st, v.identity()) // as an option may change them, and it is not known which this is
+		}
+	}
 	var out []*state
+	backend := r.backendOf(st, recv, m.s, followed)
 	for _, t := range followed {
-		out = append(out, r.callGuessing(st, n, m, t, args)...)
+		out = append(out, r.callGuessing(st, n, m, t, args, t == backend)...)
 	}
 	switch {
 	case len(out) > 0:
@@ -64,6 +70,30 @@ func (r *run) callMethod(st *state, n *ir.Node, m *Value, args []*Value) []*stat
 		return returns(st, r.intern(valueKey{kind: derived, s: getterPrefix + m.s, a: recv}, recv.traits|stateful))
 	}
 	return r.opaque(st, n, m, args)
+}
+
+// backendOf returns the type that a field of an engine must hold while the engine captures, or nil:
+// the only one that serves the capture's kind of device, and that makes streams or queues work.
+func (r *run) backendOf(st *state, recv *Value, key string, types []*ir.Type) (backend *ir.Type) {
+	if len(st.open) == 0 || recv.kind != content || recv.a.kind != field || recv.traits&vague != 0 {
+		return nil
+	}
+	begin := st.open[0].Begin
+	if !begin.Stream.comesFrom(recv.owner()) {
+		return nil
+	}
+	for _, t := range types {
+		if r.prog.EffectsOf(link.MethodOf(t, key).Str).Has(effect.HIP) != effect.Of(begin.Call).Has(effect.HIP) {
+			continue
+		}
+		if backend != nil || !slices.ContainsFunc(t.Methods, func(m ir.Impl) bool {
+			return m.Key != key && r.prog.EffectsOf(m.Callee.Str).Has(effect.Creates|effect.Works)
+		}) {
+			return nil
+		}
+		backend = t
+	}
+	return backend
 }
 
 // callOnly calls the one implementation of a method. If that begins a capture, the value's
@@ -100,10 +130,10 @@ func (r *run) noteOtherMethods(st *state, n *ir.Node, m *Value, followed []*ir.T
 // callGuessing calls a method as if the interface held a t, and remembers that, so
 // that the next call on the path agrees. The guess is a condition on what the
 // method does, unless a capture has begun through this very value.
-func (r *run) callGuessing(st *state, n *ir.Node, m *Value, t *ir.Type, args []*Value) []*state {
+func (r *run) callGuessing(st *state, n *ir.Node, m *Value, t *ir.Type, args []*Value, sure bool) []*state {
 	recv, path := m.a.present(), st.clone()
 	r.assumeType(path, recv, t)
-	if !r.holdsCapturingStream(path, n, m, t) {
+	if !r.holdsCapturingStream(path, n, m, t) && !sure {
 		r.addChoice(path, n)
 	}
 	out := r.callOn(path, n, m, t, t.Pointer, args)

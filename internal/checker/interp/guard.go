@@ -40,37 +40,6 @@ func (g Guard) Warmed() bool { return g.Verdict == Harmless && g.kind&(OnStatus|
 // if that is nil. Lazy work that nothing can have done before counts as Unguarded.
 func (t *Trace) Guard(e, begin *Event) Guard { return t.run.guardOf(e.conditions, begin, e) }
 
-// side is one way out of one execution of a branch.
-type side struct {
-	frame  *Value
-	branch *ir.Node
-	holds  bool
-}
-
-// Unavoidable returns those of the calls that are guarded only by branches whose other
-// side makes one of the calls too, as one does that chooses between two kinds of copy.
-func (t *Trace) Unavoidable(calls []*Event, begin *Event) map[*Event]bool {
-	sure, unavoidable := map[side]bool{}, map[*Event]bool{}
-	for grew := len(calls) > 1; grew; {
-		before := len(sure)
-		for _, e := range calls {
-			c := e.conditions
-			for ; c != nil && c.seq > begin.Seq; c = c.next {
-				alone := *c
-				alone.next = nil
-				own, other := side{c.Site.Frame.id, c.Site.Node, c.holds}, side{c.Site.Frame.id, c.Site.Node, !c.holds}
-				verdict := t.run.guardOf(&alone, begin, e).Verdict
-				if sure[own] = true; verdict == Harmless || verdict != Unguarded && !sure[other] {
-					break
-				}
-			}
-			unavoidable[e] = c == nil || c.seq <= begin.Seq
-		}
-		grew = len(sure) > before
-	}
-	return unavoidable
-}
-
 // guardOf weighs a path condition for a call, which is nil if it has not been reached yet.
 func (r *run) guardOf(c *Condition, begin, call *Event) (g Guard) {
 	for n := 0; c != nil && (begin == nil || c.seq > begin.Seq) && g.Verdict < Harmless; c, n = c.next, n+1 {
@@ -173,8 +142,32 @@ func (r *run) weighFor(c *Condition, begin, call *Event) Verdict {
 		return Stateful // as whether a tensor is on the device
 	case c.verdict == Unguarded && r.changedBelow(c, call):
 		return Stateful
+	case begin != nil && r.comparesSetting(v, begin) && !r.changesWhatItTests(c.Site.Frame.Func, v) && !r.changedBelow(c, call):
+		return Unguarded
 	}
 	return r.unlessUnwarmed(c, begin, call)
+}
+
+// comparesSetting reports whether v compares a constant with a global, or with a field of the
+// object that has the capture's stream, and no function that makes CUDA calls changes that.
+func (r *run) comparesSetting(v *Value, begin *Event) bool {
+	if v.kind != derived || v.s != opEq && v.s != opLess {
+		return false
+	}
+	setting, limit := v.a, v.b
+	if setting.isScalar() {
+		setting, limit = limit, setting
+	}
+	if !limit.isScalar() || setting.kind != content || !setting.isSetting() || setting.key() == "" || r.followsDevice(setting.key()) || r.isCounter(setting.key()) {
+		return false
+	}
+	whole := setting.a.base()
+	return whole.kind == global || begin.Stream.comesFrom(whole)
+}
+
+// isCounter reports whether some function computes the field or global from its old value.
+func (r *run) isCounter(key string) bool {
+	return slices.ContainsFunc(r.prog.Writers(key), func(w link.Use) bool { return w.How&ir.Stepped != 0 })
 }
 
 func (r *run) unlessUnwarmed(c *Condition, begin, call *Event) Verdict {
@@ -293,47 +286,4 @@ func (r *run) isUnwarmed(c *Condition, begin, call *Event) bool {
 		queue = append(queue, callers...)
 	}
 	return true
-}
-
-// noteComparison remembers the largest constant that a branch has compared with something in memory.
-func (r *run) noteComparison(n *ir.Node, cond *Value) {
-	if size, ok := sizeAskedFor(cond); ok && size > r.largest[n].size {
-		r.largest[n] = request{size, r.frame.scope}
-	}
-}
-
-// request is a size that a buffer has been asked to have, and by which call.
-type request struct {
-	size  int64
-	scope *Value
-}
-
-func sizeAskedFor(cond *Value) (int64, bool) {
-	switch v, _ := tested(cond, true); {
-	case v.kind != derived || v.s != opLess:
-		return 0, false
-	case v.a.kind == constant:
-		return v.a.n, true
-	default:
-		return v.b.n, v.b.kind == constant
-	}
-}
-
-// Outgrows reports whether all that a free depends on is that there is a buffer, and
-// that more is asked of it than ever before.
-func (t *Trace) Outgrows(free *Event) (grows bool) {
-	for c := free.conditions; c != nil; c = c.next {
-		if c.kind&OnMemory == 0 {
-			continue
-		}
-		if c.cond == nil {
-			return false
-		}
-		if v, nonzero := tested(c.cond, c.holds); v.kind == derived && v.s == opLess && c.largest {
-			grows = true
-		} else if !nonzero || v.kind == derived {
-			return false
-		}
-	}
-	return grows
 }

@@ -76,7 +76,8 @@ func (r *run) runThread(parent *state, n *ir.Node, t *Thread, l launch) {
 	}
 	fr, outer, scope := r.frame, r.goroutine, r.frame.scope
 	r.goroutine, fr.scope = goroutine{thread: t, active: map[*link.Func]int{}, repeated: outer.repeated, firstStep: r.steps}, t.key
-	defer func() { r.goroutine, fr.scope, fr.statement = outer, scope, n }()
+	started := r.steps
+	defer func() { outer.firstStep += r.steps - started; r.goroutine, fr.scope, fr.statement = outer, scope, n }()
 	if r.nesting++; r.nesting > limits.ThreadNesting {
 		r.nesting--
 		return // a goroutine that starts itself

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker/models"
@@ -22,6 +23,7 @@ const (
 	WrittenFlag  // another constant
 	WrittenValue // anything else, or to a part of it
 	Initialised  // in a literal, so to a new object
+	Stepped      // from its own old value
 )
 
 // NativeCall is the Str of a digest's Call for native code that is reached through a value.
@@ -147,6 +149,9 @@ func (d digester) written(addr, v *Node) {
 		how = WrittenFlag
 	}
 	if key := Container(addr); key != "" {
+		if v != nil && slices.ContainsFunc(v.Kids, func(k *Node) bool { return k.Op == Load && Container(k.Kids[0]) == key }) {
+			how |= Stepped
+		}
 		d.entry(digestKey{op: Store, str: key}).Int |= how
 	}
 }

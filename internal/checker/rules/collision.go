@@ -112,7 +112,7 @@ func (c *checker) collisions() {
 		}
 	}
 	for _, capture := range c.reading.Captures {
-		unavoidable := c.Unavoidable(inside[capture], capture.Begin)
+		unavoidable := c.Unavoidable(inside[capture], c.recorded[capture], capture.Begin)
 		for _, e := range inside[capture] {
 			c.collidesWithin(e, openAt(e, capture), unavoidable[e])
 		}

@@ -24,8 +24,11 @@ type leak struct {
 // leaks reports capture-leak: a capture that some path does not end, or ends twice.
 func (c *checker) leaks() {
 	for _, l := range c.findLeaks() {
-		if len(c.foreignEnds(l.Capture)) == 0 || len(l.panics) > 0 && len(l.returns) == 0 && len(l.Ends) > 0 {
-			c.leak(l)
+		switch {
+		case len(c.foreignEnds(l.Capture)) == 0, len(l.panics) > 0 && len(l.returns) == 0 && len(l.Ends) > 0:
+			c.leak(l, verdict{})
+		case len(l.Ends) > 0:
+			c.leak(l, verdict{possible: true, because: "It happens unless the other goroutine that can end it has done so"})
 		}
 	}
 	for _, e := range c.Events {
@@ -87,7 +90,7 @@ func (c *checker) endsProcess(exit interp.Exit) bool {
 		c.Root.Flags&ir.Main != 0 && exit.Capture.Begin.Thread.Parent == nil && exit.Panic.Node.Op == ir.Panic)
 }
 
-func (c *checker) leak(l *leak) {
+func (c *checker) leak(l *leak, v verdict) {
 	begin := l.Begin
 	path := begin.Site.Path()
 	owner := slices.IndexFunc(path, interp.Site{Frame: l.owner}.SameFrame)
@@ -132,12 +135,9 @@ func (c *checker) leak(l *leak) {
 			note(position(last), "a panic here leaves the capture open")
 		}
 	}
-	f := c.report(causeOf(path, path, owner), at, verdict{
-		fault:  fmt.Sprintf("%s begins a capture of %s that %s", at, object("stream", begin.Stream), how),
-		result: "The stream keeps capturing, so later work on it is recorded and never runs",
-		fix:    remedy, related: related,
-	})
-	if f != nil && at.at == owner {
+	v.fault = fmt.Sprintf("%s {begin} a capture of %s that %s", at, object("stream", begin.Stream), how)
+	v.result, v.fix, v.related = "The stream keeps capturing, so later work on it is recorded and never runs", remedy, related
+	if f := c.report(causeOf(path, path, owner), at, v); f != nil && at.at == owner && !v.possible {
 		f.Remedy = c.endRemedy(l, at)
 	}
 }

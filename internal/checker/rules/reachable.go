@@ -231,7 +231,7 @@ func (e *Engine) CouldBreak(unit *ir.Unit, file, from, to int32, rule string) bo
 	return slices.ContainsFunc(unit.Funcs, func(f *ir.Func) bool {
 		fn := e.prog.Func(f.Name)
 		return f.Pos.File == file && f.Pos.Line <= to && f.Flags&ir.InTest == 0 && !e.prog.Effects(fn).Has(effect.Begins) &&
-			e.graph.Effects(fn).Has(effect.Works|effect.Native) && slices.ContainsFunc(e.graph.Calls(fn), func(call *reach.Call) bool {
+			e.launches.Finds(fn) && slices.ContainsFunc(e.graph.Calls(fn), func(call *reach.Call) bool {
 			return from <= call.Node.Pos.Line && call.Node.Pos.Line <= to && h.Leads(call)
 		})
 	})

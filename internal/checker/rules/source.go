@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/checker/limits"
@@ -113,7 +112,7 @@ func (s *slicer) field(n *ir.Node) {
 	}
 	s.seen[sliceKey{key: n.Str}] = true
 	for _, addr := range s.capture.Reads {
-		if addr.Key() == n.Str {
+		if addr.Key() == n.Str && n.Str != "" {
 			s.found = append(s.found, source{
 				recording: s.recording, addr: addr, name: cmp.Or(addr.Name(), n.Str[strings.LastIndexByte(n.Str, '.')+1:]), stepped: s.isStepped(n.Str),
 			})
@@ -130,11 +129,7 @@ func (s *slicer) isStepped(key string) (stepped bool) {
 		if s.capture.Followed[w.Func] && w.How&(ir.WrittenZero|ir.WrittenFlag) != 0 {
 			return false // it starts afresh
 		}
-		w.Code().Walk(func(n *ir.Node) {
-			if n.Op == ir.Store && ir.Container(n.Kids[0]) == key {
-				n.Kids[1].Walk(func(part *ir.Node) { stepped = stepped || ir.Container(part) == key })
-			}
-		})
+		stepped = stepped || w.How&ir.Stepped != 0
 	}
 	return stepped
 }
@@ -153,9 +148,9 @@ func (s *slicer) local(fr *interp.Frame, i int64, copied bool) {
 		}
 		s.found = append(s.found, found)
 	}
-	s.graph.Assigned(fn, i, func(value *ir.Node, _ int) {
+	s.graph.Assigned(fn, i, func(value *ir.Node, result int) {
 		if value.Op == ir.Call {
-			s.result(fr, value)
+			s.result(fr, value, result)
 		} else {
 			s.value(fr, value, copied)
 		}
@@ -171,25 +166,45 @@ func (s *slicer) local(fr *interp.Frame, i int64, copied bool) {
 	}
 }
 
-// result goes back through a call of a getter or a counter, which knows a single field. An
-// allocator knows more, and it is meant to hand out a new address each time.
-func (s *slicer) result(fr *interp.Frame, call *ir.Node) {
-	callee := s.prog.Func(call.Kids[0].Str)
-	if call.Kids[0].Op != ir.FuncRef || callee != nil && s.prog.Effects(callee).Has(effect.CUDA) {
+// result goes back through a call of a getter or a counter, whose result comes from a single
+// field. An allocator's comes from more, and it is meant to be a new address each time.
+func (s *slicer) result(fr *interp.Frame, call *ir.Node, i int) {
+	if call.Kids[0].Op != ir.FuncRef {
 		return
 	}
-	var fields []*ir.Node
-	if callee != nil {
-		fields = slices.DeleteFunc(callee.Unit.Digest(callee.Func).Kids, func(n *ir.Node) bool { return n.Op != ir.Field && n.Op != ir.Global })
+	var fields []string
+	if callee := s.prog.Func(call.Kids[0].Str); callee != nil {
+		fields = s.fieldsIn(callee, int64(callee.Captured+len(callee.Params)+i), map[int64]bool{})
 	}
-	switch len(fields) {
+	switch slices.Sort(fields); len(slices.Compact(fields)) {
 	case 0:
 		for _, arg := range slices.Concat(call.Kids[0].Kids, call.Kids[1].Kids) {
 			s.value(fr, arg, false)
 		}
 	case 1:
-		s.field(ir.Named(ir.Global, fields[0].Str))
+		s.field(ir.Named(ir.Global, fields[0]))
 	}
+}
+
+// fieldsIn lists the fields and globals that flow to a local of fn, and "" for anything else that is not an argument.
+func (s *slicer) fieldsIn(fn *link.Func, local int64, seen map[int64]bool) (keys []string) {
+	if seen[local] {
+		return nil
+	}
+	seen[local] = true
+	s.graph.Assigned(fn, local, func(value *ir.Node, _ int) {
+		value.Walk(func(n *ir.Node) {
+			switch {
+			case n.Op == ir.Field || n.Op == ir.Global:
+				keys = append(keys, n.Str)
+			case n.Op == ir.Call, n.Op == ir.Index, n.Op == ir.Local && fn.Addressed(n.Int):
+				keys = append(keys, "")
+			case n.Op == ir.Local:
+				keys = append(keys, s.fieldsIn(fn, n.Int, seen)...)
+			}
+		})
+	})
+	return keys
 }
 
 func (s *slicer) localName(fn *link.Func, i int64) string {
