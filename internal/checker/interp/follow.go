@@ -154,14 +154,15 @@ const noCapture = ModeUnknown - 1
 
 // skip is a call of a function whose code is known, but was not run.
 type skip struct {
-	fn  *link.Func
-	at  int
-	key *Value
+	fn     *link.Func
+	at     int
+	key    *Value
+	pinned bool
 }
 
 // skipped notes that fn may have changed whatever it can write.
 func (r *run) skipped(st *state, n *ir.Node, fn *link.Func) {
-	r.skips = append(r.skips, skip{fn, r.tick(), r.key(n, "skip")})
+	r.skips = append(r.skips, skip{fn, r.tick(), r.key(n, "skip"), st.pins > 0})
 	if r.prog.Effects(fn).Has(effect.SetsContext) {
 		st.context = &Context{Unsure: true}
 	}

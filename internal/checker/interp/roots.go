@@ -16,6 +16,7 @@ import (
 // again as a whole program: its caller's pin, lock and arguments count.
 func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
 	ran, referenced := map[*link.Func]bool{}, map[*link.Func]bool{}
+	unpinned := map[*link.Func]bool{} // true if a whole program calls it unpinned, and has not followed that call
 	order := in.callersFirst(u)
 	// In a program whose main pins itself, nothing else can call an exported function.
 	mainPins := slices.ContainsFunc(order, func(fn *link.Func) bool { return fn.Flags&ir.Main != 0 && in.prog.Effects(fn).Has(effect.Pins) })
@@ -25,15 +26,22 @@ func (in *Interpreter) Traces(u *ir.Unit, read func(*Trace)) {
 			referenced[callee] = referenced[callee] || callee != fn
 		}
 		exported := fn.Flags&ir.Exported != 0 && !mainPins
-		if fn.Flags&ir.Foreign != 0 || !in.triggers(fn) || visited && (!exported || !in.prog.IsNarrow(fn) && !in.beginsCapture(fn)) {
+		if fn.Flags&ir.Foreign != 0 || !in.triggers(fn) || visited && !unpinned[fn] && (!exported || !in.prog.IsNarrow(fn) && !in.beginsCapture(fn)) {
 			continue
 		}
 		t := in.interpret(fn)
 		t.Called = visited
 		// One that the package refers to, and was not seen to call, may have gone to a pinned executor.
-		t.Whole = !visited && (!referenced[fn] && fn.Flags&ir.Literal == 0 || exported || fn.Flags&ir.Handler != 0)
+		t.Whole = !visited && (!referenced[fn] && fn.Flags&ir.Literal == 0 || exported || fn.Flags&ir.Handler != 0) || unpinned[fn]
 		for _, callee := range t.Entered {
-			ran[callee] = true
+			if ran[callee] = true; t.Whole {
+				unpinned[callee] = false
+			}
+		}
+		for _, s := range t.run.skips {
+			if _, followed := unpinned[s.fn]; !followed && t.Whole && !s.pinned && in.prog.Effects(s.fn).Has(effect.Begins) {
+				unpinned[s.fn] = true
+			}
 		}
 		read(t)
 	}

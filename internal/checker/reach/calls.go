@@ -25,6 +25,7 @@ const (
 type point struct {
 	knows knowledge
 	guard *ir.Node
+	side  int // of the guard
 }
 
 // join takes a path that has not asked to be like one that has: "ok && capturing()" is one question.
@@ -35,13 +36,21 @@ func (p point) join(q point) point {
 	case q.knows == unreachable:
 		return p
 	}
-	if p.guard != q.guard {
+	if p.guard != q.guard || p.side != q.side {
 		p.guard = nil
 	}
 	if p.knows != q.knows {
 		if p.knows = max(p.knows, q.knows); p.knows == capturing {
 			p.knows = notAsked
 		}
+	}
+	return p
+}
+
+// under gives p the guard of an enclosing point, unless it has one of its own.
+func (p point) under(outer point) point {
+	if p.guard == nil {
+		p.guard, p.side = outer.guard, outer.side
 	}
 	return p
 }
@@ -67,11 +76,12 @@ func (w *walker) walk(n *ir.Node, at point) point {
 	}
 	switch n.Op {
 	case ir.Block:
+		before := at
 		for _, s := range n.Kids {
 			at = w.walk(s, at)
 		}
 		if jumped, ok := w.jumps[n.Int]; ok {
-			return at.join(jumped)
+			return at.join(jumped).under(before)
 		}
 	case ir.Jump:
 		if other, ok := w.jumps[n.Int]; ok {
@@ -82,11 +92,7 @@ func (w *walker) walk(n *ir.Node, at point) point {
 	case ir.Return, ir.Panic, ir.Exit:
 		return point{knows: unreachable}
 	case ir.If:
-		after := w.walk(n.Kids[1], w.side(n, at, 0)).join(w.walk(n.Kids[2], w.side(n, at, 1)))
-		if after.guard == nil {
-			after.guard = at.guard
-		}
-		return after
+		return w.walk(n.Kids[1], w.side(n, at, 0)).join(w.walk(n.Kids[2], w.side(n, at, 1))).under(at)
 	case ir.Loop:
 		at = w.walk(n.Kids[0], at)
 		w.walk(n.Kids[3], w.walk(n.Kids[2], at))
@@ -109,7 +115,7 @@ func (w *walker) walk(n *ir.Node, at point) point {
 // side returns what holds as side 0 or 1 of a branch starts.
 func (w *walker) side(branch *ir.Node, at point, side int) point {
 	if branch.Pos.Line > 0 && w.Ways(w.fn, branch)[1-side] != Fails {
-		at.guard = branch
+		at.guard, at.side = branch, side
 	}
 	if knows := w.learns(branch.Kids[0], side == 0); knows != notAsked {
 		at.knows = knows
@@ -158,6 +164,7 @@ func (w *walker) call(n *ir.Node, at point) {
 	if len(c.CUDA) == 0 {
 		targets = w.Targets(w.fn, n)
 	}
+	c.Choice = len(targets.Funcs) > 1
 	c.Unknown = targets.Open && n.Int&ir.Parameter == 0 && (n.Int&ir.Callback != 0 || callee.Op == ir.Method)
 	if name := ir.Native(n); len(c.CUDA) > 0 {
 		c.Launches = effect.Of(c.CUDA[0]).Has(effect.Computes)

@@ -52,6 +52,8 @@ type Call struct {
 	NullStream bool
 	// Launches is set if it launches a kernel, or calls native code that may.
 	Launches bool
+	// Choice is set if it may lead to any of several functions.
+	Choice bool
 	// Unknown is set if nothing is known to flow to the function value that it calls.
 	Unknown bool
 	// Guard is the nearest branch on which it depends, or nil.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 	"github.com/graphvet/graphvet/internal/ruleid"
@@ -76,8 +77,13 @@ func situations(e *interp.Event, capture *interp.Capture, in membership, ownGoro
 	return all
 }
 
+func isHIP(call cudaapi.Call) bool { return effect.Of(call).Has(effect.HIP) }
+
 // weigh returns the call's mildest collision, and whether it collides in every situation.
 func weigh(e *interp.Event, capture *interp.Capture, in membership, ownGoroutine bool) (hit collision, always bool) {
+	if isHIP(e.Call) != isHIP(capture.Begin.Call) && !capture.Guarded {
+		return collision{}, false // a program with both has them for different devices
+	}
 	always = true
 	for _, s := range situations(e, capture, in, ownGoroutine) {
 		other := collide(e.Call, s)

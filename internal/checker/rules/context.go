@@ -46,6 +46,8 @@ func needsContext(e *interp.Event) bool {
 func atStake(e *interp.Event, set *interp.Context) (v verdict, what string) {
 	device, known := set.Device()
 	switch {
+	case isHIP(e.Call) != isHIP(set.Set.Call):
+		return verdict{}, ""
 	case e.Call.IsDriver():
 		return verdict{result: "A context belongs to the OS thread, so the call fails with error 201, or acts in another context"}, "context"
 	case known && device == 0, !known && set.Set.Call.IsDriver():

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,26 +20,27 @@ import (
 //
 // A function that launches kernels is an operation, and any other is a helper. Each call
 // that an operation makes of a harmful helper is a finding, so that a new call of an old
-// helper is a new entry in a baseline. So is each harmful call of a helper that has several.
+// helper is a new entry in a baseline. So is each harmful call of a helper that has several,
+// and each call of an operation that is shared as a helper is.
 
 // hazard is the search for the calls that break one rule, under one kind of capture.
 type hazard struct {
+	hazardKey
 	*reach.Search
-	cudaapi.Situation
-	rule    string
 	visited map[*link.Func]bool // and whether as an operation
 }
 
 type hazardKey struct {
 	rule string
+	hip  bool
 	cudaapi.Situation
 }
 
 // hazard returns that of the running rule, for the capture's own goroutine or for the others.
 func (c *checker) hazard(capture *interp.Capture, own bool) *hazard {
-	key := hazardKey{c.rule, cudaapi.Situation{Mode: max(capture.Mode, cudaapi.ModeGlobal), Blocking: capture.Blocking != interp.No, OwnThread: own}}
+	key := hazardKey{c.rule, capture.Begin != nil && isHIP(capture.Begin.Call), cudaapi.Situation{Mode: max(capture.Mode, cudaapi.ModeGlobal), Blocking: capture.Blocking != interp.No, OwnThread: own}}
 	if c.hazards[key] == nil {
-		h := &hazard{Situation: key.Situation, rule: c.rule, visited: map[*link.Func]bool{}}
+		h := &hazard{hazardKey: key, visited: map[*link.Func]bool{}}
 		h.Search = c.graph.NewSearch(func(call *reach.Call) bool {
 			_, hit := h.collision(call)
 			return hit.rule != ""
@@ -58,7 +60,7 @@ func (h *hazard) collision(statement *reach.Call) (cudaapi.Call, collision) {
 		} else if s.OwnThread && call.UsesStream() {
 			s.Stream = cudaapi.OriginStream
 		}
-		if hit := collide(call, s); hit.rule == h.rule {
+		if hit := collide(call, s); hit.rule == h.rule && isHIP(call) == h.hip {
 			return call, hit
 		}
 	}
@@ -118,7 +120,7 @@ func (w walker) call(path []interp.Site, callees []*link.Func, guard *reach.Call
 		if !w.Finds(fn) {
 			continue
 		}
-		if entry && !operation {
+		if entry && (!operation || len(callees) == 1 && w.isShared(fn)) {
 			w.report(path, fn, guard)
 			entry = false
 		}
@@ -137,7 +139,7 @@ func (w walker) visit(path []interp.Site, fn *link.Func, guard *reach.Call, oper
 			continue
 		}
 		next, nearest := append(path, siteOf(call)), guard //nolint:gocritic // it is used as a stack
-		if call.Guard != nil {
+		if call.Guard != nil || call.Choice {
 			nearest = call
 		}
 		if _, hit := w.collision(call); hit.rule != "" && entry {
@@ -145,6 +147,14 @@ func (w walker) visit(path []interp.Site, fn *link.Func, guard *reach.Call, oper
 		}
 		w.call(next, call.Callees, nearest, entry)
 	}
+}
+
+// isShared reports whether an operation serves others as a helper does: several functions
+// call it, and the harm comes from a step of its own.
+func (w walker) isShared(fn *link.Func) bool {
+	return len(w.prog.Referrers(fn.Name)) > 1 && slices.ContainsFunc(w.graph.Calls(fn), func(call *reach.Call) bool {
+		return w.Leads(call) && !slices.ContainsFunc(call.Callees, w.launches.Finds)
+	})
 }
 
 // hasSeveral reports whether a helper makes more than one call that leads to the hazard.
@@ -157,7 +167,9 @@ func (c *checker) hasSeveral(fn *link.Func, h *hazard) bool {
 // report makes a finding of the path's last step, which calls the helper.
 func (w walker) report(path []interp.Site, helper *link.Func, guard *reach.Call) {
 	way := w.Way(helper)
-	if i := slices.IndexFunc(way, func(call *reach.Call) bool { return call.Guard != nil }); i >= 0 {
+	if i := slices.IndexFunc(way, func(call *reach.Call) bool { return call.Choice }); i >= 0 {
+		guard = way[i]
+	} else if i := slices.IndexFunc(way, func(call *reach.Call) bool { return call.Guard != nil }); i >= 0 {
 		guard = way[i]
 	}
 	at := len(path) - 1
@@ -178,8 +190,12 @@ func (w walker) finish(path []interp.Site, at int, last, guard *reach.Call) {
 	if w.Blocking && hit.does == "{use} the legacy stream" {
 		v.result = "That loses the capture of a blocking stream, and any other misses the work"
 	}
-	if guard != nil && guard.Guard.Str != "" {
-		v.because = fmt.Sprintf("It depends on %s at %s", guard.Guard.Str, brief(guard.From.Position(guard.Guard.Pos)))
+	switch {
+	case guard == nil:
+	case guard.Choice:
+		v.because = fmt.Sprintf("It depends on which function %s calls at %s", cmp.Or(guard.Node.Str, "the value"), brief(position(siteOf(guard))))
+	default:
+		v.because = fmt.Sprintf("It depends on %s at %s", cmp.Or(guard.Guard.Str, "the branch"), brief(guard.From.Position(guard.Guard.Pos)))
 	}
 	if path[at].Frame.Depth > 0 { // it is a step of the trace
 		at = w.culprit(path[:at+1], w.owner, cudaapi.OpNone, false)
@@ -193,6 +209,10 @@ func (c *checker) reportWay(call side, owner int, hit collision, begin side, v v
 	api, _ := cudaapi.Lookup(call.call)
 	call.at = c.culprit(call.path, owner, api.Op, false)
 	c.reportPossible(call, owner, hit, begin, v)
+	for above := call; above.at > owner && (walker{checker: c, hazard: h}).isShared(above.path[above.at].Frame.Func); {
+		above.at--
+		c.reportPossible(above, owner, hit, begin, v)
+	}
 	for call.at++; call.at < len(call.path); call.at++ {
 		if step := call.path[call.at]; c.placeable(step) && c.hasSeveral(step.Frame.Func, h) {
 			c.reportPossible(call, owner, hit, begin, v)
