@@ -57,7 +57,10 @@ func (r *run) isFresh(begin *Event) bool {
 	for site.Frame.Depth > 1 && !r.prog.Effects(site.Frame.Func).Has(effect.Ends) {
 		site = site.Frame.Caller
 	}
-	key := [2]*ir.Node{site.Node, site.Frame.Caller.Node}
+	key := [2]*ir.Node{site.Node}
+	if site.Frame.given {
+		key[1] = site.Frame.Caller.Node // each caller has a body of its own
+	}
 	roots := r.beginners[key]
 	if !slices.Contains(roots, r.root) && len(roots) < limits.RootsPerCapture {
 		r.beginners[key] = append(roots, r.root)

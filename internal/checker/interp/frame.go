@@ -24,6 +24,7 @@ type Frame struct {
 	start        int    // the time of the call
 	statement    *ir.Node
 	loops        int
+	given        bool               // it may begin a capture, and was given a function
 	jumps        map[int64][]*state // the states that wait for the end of each labelled Block
 	jumped       int                // how many jumps have been made
 	callerLocals *pmap[*Value]      // at the time of the call
@@ -46,6 +47,7 @@ func (r *run) enter(st *state, at *ir.Node, fn *link.Func, args []*Value) []*sta
 	caller := r.frame
 	id := r.intern(valueKey{kind: name, s: fn.Name, a: caller.scope, node: at}, 0)
 	fr := &Frame{Func: fn, Caller: r.site(at), Depth: caller.Depth + 1, id: id, scope: id, start: r.tick(), statement: at, callerLocals: st.locals}
+	fr.given = r.prog.Effects(fn).Has(effect.Begins) && slices.ContainsFunc(args, func(v *Value) bool { return v.kind == closure || v.kind == box })
 	if r.mayMeetCapture(st) {
 		fr.route = r.intern(valueKey{kind: name, s: "route", a: caller.route, node: at}, 0)
 	}

@@ -52,10 +52,10 @@ func (c *checker) noteFinalizers() {
 	notes := c.notes()
 	for _, e := range c.Events {
 		op := e.Call.Op
-		conditions := e.DependsOn(0, 0)
 		if e.Thread.Kind != interp.Finalizer || e.Call.Hazard == cudaapi.Safe && !op.Probes() && !op.Recorded() && !e.Legacy {
 			continue
 		}
+		conditions := e.DependsOn(0, 0)
 		path, set := e.Site.Path(), e.Thread.Start.Path()
 		at := c.inFrame(e, path, len(set)-1)
 		call := FinalizerCall{
