@@ -70,7 +70,7 @@ func (r *run) isFresh(begin *Event) bool {
 
 // ration is how often a function that is not a nearby helper may be run.
 func (r *run) ration(st *state) int {
-	if len(st.open) > 0 || r.contested || r.frame.Depth <= 1 {
+	if len(st.open) > 0 || r.contested || r.frame.Depth <= 1 || r.thread.Kind == Finalizer {
 		return limits.BroadRuns
 	}
 	return limits.FarRuns
@@ -111,6 +111,8 @@ func (r *run) hangsOn(st *state, effects effect.Set, args []*Value) bool {
 		return true
 	case len(st.open) > 0:
 		return r.guardOf(st.conditions, st.open[0].Begin, nil).Verdict == Unguarded
+	case r.thread.Kind == Finalizer:
+		return r.thread.Start.Frame.Depth <= limits.Depth/2 // it is checked from the roots near where it is set
 	case r.contested:
 		return effects.Has(effect.Graphs|effect.Destroys) || r.hasSeenCapture() && effects.Has(effect.CUDA|effect.Native)
 	case st.history != nil && r.isNearCapture():
@@ -134,7 +136,7 @@ type callContext struct {
 
 // claims reports whether the root is one of the first to make the call in its context.
 func (r *run) claims(st *state, n *ir.Node) bool {
-	if len(st.open) > 0 && st.open[0].fresh {
+	if len(st.open) > 0 && st.open[0].fresh || r.thread.Kind == Finalizer {
 		return true
 	}
 	key := callContext{call: n, pinned: st.pins > 0, contested: r.contested, mode: noCapture}
