@@ -36,7 +36,9 @@ func TestRuleExamples(t *testing.T) {
 			}
 			p.write(twin+"/"+id+"/example.go", src+examples[i])
 		}
-		want["faulty/"+id+" "+id] = true
+		if id != ruleid.BufferRace { // the watcher's alone
+			want["faulty/"+id+" "+id] = true
+		}
 	}
 	require.Empty(t, p.run("gofmt -l faulty fixed && go build ./faulty/... ./fixed/..."))
 	out := p.expect(3, "graphvet ./...")
