@@ -13,6 +13,7 @@
 package kernel
 
 import (
+	"regexp"
 	"slices"
 	"sync/atomic"
 
@@ -45,6 +46,7 @@ type Kernel struct {
 	Size   int // of the buffer of arguments
 
 	serial  uint64
+	closed  bool // it is from one of NVIDIA's libraries
 	words   []word
 	program *program // nil without PTX
 	image   *Image
@@ -68,6 +70,7 @@ var serials atomic.Uint64
 // nil, they are read from the PTX.
 func New(name string, params []Param, image *Image) *Kernel {
 	k := &Kernel{Name: name, Params: params, serial: serials.Add(1), image: image}
+	k.closed = image != nil && image.Closed || nvidias.MatchString(name)
 	e := parse(image.entry(name))
 	if e != nil && params == nil {
 		k.Params = e.layout()
@@ -75,7 +78,7 @@ func New(name string, params []Param, image *Image) *Kernel {
 	for i, p := range k.Params {
 		k.Size = max(k.Size, p.Offset+p.Size)
 		for at := roundUp(p.Offset, 8); at+8 <= p.Offset+p.Size; at += 8 {
-			k.words = append(k.words, word{offset: at, arg: uint16(i + 1), unit: 1, stray: p.Size > 8 || k.closed()})
+			k.words = append(k.words, word{offset: at, arg: uint16(i + 1), unit: 1, stray: p.Size > 8 || k.closed})
 		}
 	}
 	types := paramTypes(name)
@@ -91,7 +94,9 @@ func New(name string, params []Param, image *Image) *Kernel {
 	return k
 }
 
-func (k *Kernel) closed() bool { return k.image != nil && k.image.Closed }
+// nvidias matches the names of most kernels in NVIDIA's libraries. Their image does not always
+// tell: it may be unpacked to the heap, or loaded before the watcher started.
+var nvidias = regexp.MustCompile(`^(nvjet|sm\d+_xmma)_|\d(cu(blas|dnn|fft|rand|solver|sparse|tensor)([A-Z0-9]|$)|cutlass_\d)`)
 
 // readPTX fails if the PTX is of no use. A fat binary's may be for another architecture
 // than the code that runs, and there the kernel may be an empty shell.
@@ -150,7 +155,7 @@ func (k *Kernel) accesses(to []event.Access, args []byte, shape Shape) []event.A
 			continue
 		case w.scalar, w.traced && !r.exhausted:
 			a.Extent = event.Perhaps
-		case k.closed(): // NVIDIA's libraries take a pointer to the start of each operand
+		case k.closed: // NVIDIA's libraries take a pointer to the start of each operand
 			a.Size = 1
 		default:
 			if !sought {

@@ -139,6 +139,17 @@ func TestClosedKernelTakesNoOffsets(t *testing.T) {
 	assert.Equal(t, accesses{stray(exact(1, either, p, 1))}, launch(New("gemm", Pack([]int{16}), image), 5, p))
 }
 
+// cuBLAS passes some kernels the host's address of alpha, which they never read.
+func TestClosedKernelIsKnownByItsName(t *testing.T) {
+	for name, closed := range map[string]bool{
+		"_ZN8cublasLt19splitKreduce_kernelIfEEvPKT_": true, "_Z15axpy_kernel_valIffEv19cublasAxpyParamsValIT_S1_T0_E": true,
+		"nvjet_sm90_tst_8x64_64x16_1x1_h_bz_TNN": true, "_ZN7cutlass7Kernel2I24cutlass_80_tensorop_gemmEEvT_": true,
+		"_ZN5cudnn6kernelEPKf": true, "_Z15pack_for_cublasPKf": false, "_Z11cublas_likePKf": false,
+	} {
+		assert.Equal(t, closed, launch(New(name, Pack([]int{8}), nil), p)[0].Stray, name)
+	}
+}
+
 func TestPTXOfOtherParametersIsNotBelieved(t *testing.T) {
 	k := New("count", Pack([]int{8, 8}), NewImage(file(t, "kernels.ptx")))
 	assert.Equal(t, accesses{onward(1, either, p, 0), onward(2, either, q, 0)}, launch(k, p, q))
