@@ -210,3 +210,19 @@ func decodeFindings(t *testing.T, text []byte) (found []report.Finding) {
 	}
 	return found
 }
+
+// After a change to the programs' lines, record the traces again on a GPU:
+//
+//	go test -trimpath -run FaultsOnGPU . -record testdata/traces
+func TestFaultsInTraces(t *testing.T) {
+	eachTwin(t, func(t *testing.T, f faults.Fault, fixed bool, name string) {
+		trace, err := os.ReadFile(filepath.Join("testdata", "traces", name+".jsonl"))
+		require.NoError(t, err)
+		found, err := watch.Replay(bytes.NewReader(trace), optionsFor(f))
+		require.NoError(t, err)
+		if (f.Name == "pollCaptureInfo" || f.Name == "goArgument") && !fixed { // it was halted in mid-capture
+			found = slices.DeleteFunc(found, func(f report.Finding) bool { return f.Rule == ruleid.CaptureLeak })
+		}
+		checkFindings(t, f, fixed, found)
+	})
+}
