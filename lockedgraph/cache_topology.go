@@ -31,9 +31,10 @@ func (g *Graph) topology() (topology, error) {
 	defer topologyReaders.Put(r)
 	var clustered clusters
 	if err := g.use(func(raw uintptr) (err error) {
-		if clustered, err = g.readClusters(raw); err != nil {
+		if err := g.scan(raw); err != nil {
 			return err
 		}
+		clustered = g.clusters
 		if r.nodes, err = g.dev.drv.GraphGetNodes(raw, r.nodes); err == nil {
 			r.from, r.to, err = g.dev.drv.GraphGetEdges(raw, r.from, r.to)
 		}

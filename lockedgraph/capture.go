@@ -77,8 +77,8 @@ type Capture struct {
 	recorded map[*Event]recordedEvent
 
 	// These spare the driver questions about the graph.
-	kernels int  // how many Stream.Launch has recorded
-	mixed   bool // it may have more than a chain of such kernels, or one with clusters
+	plain int  // how many copies, fills and kernels without clusters have been recorded
+	mixed bool // it may be something other than a chain of such kernels
 
 	result uintptr // the graph, once the capture has ended
 }
@@ -95,7 +95,7 @@ type Capture struct {
 func (s *Stream) WithCapture(ctx context.Context, body func(*Capture) error, opts ...CaptureOption) (exec *Exec, err error) {
 	err = s.capture(ctx, body, opts, func(c *Capture, graph *runtimeguard.Graph) (err error) {
 		d := s.dev
-		g := &Graph{object: object{dev: d}, guarded: graph, held: c.held, unscanned: true, kernels: c.kernels, clustersKnown: !c.mixed}
+		g := &Graph{object: object{dev: d}, guarded: graph, held: c.held, plain: c.plain}
 		exec, err = g.instantiate(0, false)
 		g.closeMemory()
 		if err = errors.Join(err, graph.Destroy(d.drv.GraphDestroy)); err != nil {
@@ -115,9 +115,8 @@ func (s *Stream) CaptureGraph(ctx context.Context, body func(*Capture) error, op
 		if graph, err = s.dev.addGraph(c.result, held, false); err != nil {
 			return err
 		}
-		if graph.unscanned, graph.kernels = true, c.kernels; !c.mixed {
-			graph.chain.Store(int64(c.kernels))
-			graph.clustersKnown = true
+		if graph.plain = c.plain; !c.mixed {
+			graph.chain.Store(int64(c.plain))
 		}
 		return nil
 	})
@@ -188,7 +187,7 @@ func (c *Capture) end(stream uintptr) (graph uintptr, err error) {
 
 // checkNotEmpty needs no lock, since nobody else knows of the graph yet.
 func (c *Capture) checkNotEmpty() error {
-	if c.kernels > 0 {
+	if c.plain > 0 {
 		return nil
 	}
 	nodes, err := c.stream.dev.drv.GraphGetNodes(c.result, nil)

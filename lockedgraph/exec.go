@@ -147,15 +147,11 @@ func (x *Exec) UpdateAndLaunch(g *Graph, s *Stream) error {
 }
 
 func (x *Exec) update(exec, graph uintptr, g *Graph) error {
-	if err := x.checkClusters(g, graph); err != nil {
+	if err := g.scan(graph); err != nil {
 		return err
 	}
-	// A graph fits only if its nodes are of the same types. So the usual update, of
-	// an executable that allocates nothing, need not look at them.
-	if x.memory.Load() != nil {
-		if err := g.scan(graph); err != nil {
-			return err
-		}
+	if err := x.clusters.checkUpdate(g.clusters); err != nil {
+		return err
 	}
 	if err := x.dev.drv.GraphExecUpdate(exec, graph); err != nil {
 		return g.explain(err, graph, "can have only one executable at a time")

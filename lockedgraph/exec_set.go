@@ -71,8 +71,8 @@ func (x *Exec) set(exec uintptr, changes []NodeKernel) error {
 			}
 			old.cluster = k.Cluster
 		}
-		if kernels[i], n.cluster = l.ex(&c.Kernel), old.cluster; !sameExtent(kernels[i].Cluster, n.cluster) {
-			return invalid("node %d has clusters of %v blocks, which cannot become %v", i, n.cluster, kernels[i].Cluster)
+		if kernels[i], n.cluster = l.ex(&c.Kernel), old.cluster; !sameExtent(c.Kernel.Func.clusters(), n.cluster) {
+			return invalid("node %d has clusters of %v blocks, which cannot become %v", i, n.cluster, c.Kernel.Func.clusters())
 		}
 	}
 	if x.changed == nil {

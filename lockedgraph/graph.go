@@ -17,12 +17,10 @@ type Graph struct {
 	guarded *runtimeguard.Graph
 
 	// Under the graph's lock.
-	held      holdings // what its nodes use
-	unscanned bool     // it may have nodes that allocate, which memory does not count yet
-	kernels   int      // how many of its nodes are known to be kernels
-
-	clusters      clusters // under the lock too
-	clustersKnown bool
+	held     holdings // what its nodes use
+	plain    int      // how many of them are known to allocate nothing and to have no clusters
+	scanned  bool     // clusters and memory are up to date
+	clusters clusters
 
 	memory atomic.Pointer[graphMemory] // nil until it is known to allocate
 	chain  atomic.Int64                // its length, while it is known to be one chain of nodes; else 0
@@ -63,7 +61,7 @@ func (d *Device) AdoptGraph(raw uintptr) (*Graph, error) {
 
 // addGraph takes over raw and held, even if it fails.
 func (d *Device) addGraph(raw uintptr, held holdings, borrowed bool) (*Graph, error) {
-	g := &Graph{object: object{dev: d, key: childKey{graphChild, raw}}, guarded: d.guard.Graph(raw), held: held, unscanned: borrowed}
+	g := &Graph{object: object{dev: d, key: childKey{graphChild, raw}}, guarded: d.guard.Graph(raw), held: held}
 	g.borrowed.Store(borrowed)
 	if err := d.add(g.key, g); err != nil {
 		return nil, err
@@ -86,8 +84,8 @@ func (g *Graph) change(fn func(raw uintptr) error) error {
 	return g.use(func(raw uintptr) error {
 		g.chain.Store(0)
 		g.memory.Load().outdate()
-		g.clustersKnown = false
-		defer func() { g.clustersKnown = false }() // fn may have them read, and then go on
+		g.scanned, g.plain = false, 0
+		defer func() { g.scanned = false }() // fn may have it scanned, and then go on
 		return fn(raw)
 	})
 }
@@ -99,10 +97,7 @@ func (g *Graph) Do(fn func(graph uintptr) error) error {
 	if fn == nil {
 		return errNilFunc
 	}
-	return g.change(func(raw uintptr) error {
-		defer func() { g.unscanned, g.kernels = true, 0 }()
-		return g.dev.current(func() error { return fn(raw) })
-	})
+	return g.change(func(raw uintptr) error { return g.dev.current(func() error { return fn(raw) }) })
 }
 
 // Keep is [Capture.Keep] for nodes that are added within [Graph.Do].
@@ -185,9 +180,7 @@ func (g *Graph) instantiate(flags driver.InstantiateFlags, cached bool) (*Exec, 
 		if err := g.scan(raw); err != nil {
 			return 0, err
 		}
-		if x.clusters, err = g.readClusters(raw); err != nil {
-			return 0, err
-		}
+		x.clusters = g.clusters
 		if x.key.raw, err = d.drv.GraphInstantiateWithFlags(raw, flags); err != nil {
 			return 0, g.explain(err, raw, "can have only one executable at a time: launch that on each stream, or capture again")
 		}

@@ -31,18 +31,10 @@ type graphMemory struct {
 // So a workspace of a few kilobytes costs this much.
 const graphPoolUnit = 32 << 20
 
-// scan finds out how much the graph allocates. The caller has the graph's lock.
-func (g *Graph) scan(raw uintptr) error {
-	if !g.unscanned {
-		return nil
-	}
-	bytes, err := g.dev.allocatedBy(raw, g.kernels)
-	if err != nil && !errors.Is(err, driver.ErrNotSupported) {
-		return err
-	}
-	g.unscanned = false
-	if bytes == 0 {
-		return nil
+// noteAllocations follows a scan.
+func (g *Graph) noteAllocations(allocs []driver.Allocation) {
+	if len(allocs) == 0 {
+		return
 	}
 	m := g.memory.Load()
 	if m == nil {
@@ -57,36 +49,19 @@ func (g *Graph) scan(raw uintptr) error {
 		g.held[m.res] = struct{}{}
 		g.memory.Store(m)
 	}
-	m.bytes.Store((bytes + graphPoolUnit - 1) / graphPoolUnit * graphPoolUnit)
-	return nil
+	m.bytes.Store((covered(allocs) + graphPoolUnit - 1) / graphPoolUnit * graphPoolUnit)
 }
 
-// allocatedBy returns the size of the addresses that a graph's nodes allocate. The
-// driver gives the same ones to allocations whose lives do not overlap.
-func (d *Device) allocatedBy(graph uintptr, kernels int) (bytes int64, err error) {
-	nodes, err := d.drv.GraphGetNodes(graph, make([]uintptr, 0, kernels+1))
-	if err != nil || len(nodes) == kernels {
-		return 0, err
-	}
-	var allocs []driver.NodeParams
-	for _, node := range nodes {
-		kind, err := d.drv.GraphNodeGetType(node)
-		if err == nil && kind == driver.NodeMemAlloc {
-			var p driver.NodeParams
-			p, err = d.drv.GraphNodeGetParams(node)
-			allocs = append(allocs, p)
-		}
-		if err != nil {
-			return 0, err
-		}
-	}
-	slices.SortFunc(allocs, func(a, b driver.NodeParams) int { return cmp.Compare(a.Dst, b.Dst) })
+// covered returns the size of the allocations' addresses. The driver gives the same ones
+// to allocations whose lives do not overlap.
+func covered(allocs []driver.Allocation) (bytes int64) {
+	slices.SortFunc(allocs, func(a, b driver.Allocation) int { return cmp.Compare(a.Addr, b.Addr) })
 	var counted uintptr // up to this address
 	for _, a := range allocs {
-		end := max(a.Dst+uintptr(a.Size), counted)
-		bytes, counted = bytes+int64(end-max(a.Dst, counted)), end
+		end := max(a.Addr+uintptr(a.Size), counted)
+		bytes, counted = bytes+int64(end-max(a.Addr, counted)), end
 	}
-	return bytes, nil
+	return bytes
 }
 
 var errGraphAllocates = errors.New("a graph that allocates memory, as one with cuBLAS calls may,")

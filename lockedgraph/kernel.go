@@ -76,9 +76,9 @@ func (d *Device) prepareKernel(out *launch, held holdings, k *Kernel, buf []uint
 		buf = append(buf, a.bits)
 	}
 	out.Func, out.Grid, out.Block, out.SharedMem, out.Args = f.raw, k.Grid, k.Block, k.SharedMem, buf
-	if f.cluster != (Dim3{}) {
-		out.extended = true
-		if err := f.allowCluster(k.Grid); err != nil {
+	if cluster := f.clusters(); cluster != (Dim3{}) {
+		out.extended = out.extended || f.cluster != Dim3{}
+		if err := f.allowCluster(cluster, k.Grid); err != nil {
 			return err
 		}
 	}
@@ -110,15 +110,15 @@ func (f *Function) allowSharedMem(size uint32) error {
 	return nil
 }
 
-func (f *Function) allowCluster(grid Dim3) error {
-	if !f.cluster.Divides(grid) {
-		return invalid("kernel %q has clusters of %v blocks, which do not divide its grid %v", f.name, f.cluster, grid)
+func (f *Function) allowCluster(cluster, grid Dim3) error {
+	if !cluster.Divides(grid) {
+		return invalid("kernel %q has clusters of %v blocks, which do not divide its grid %v", f.name, cluster, grid)
 	}
-	if f.cluster.Count() <= driver.PortableCluster || f.largeClusters.Load() {
+	if cluster.Count() <= driver.PortableCluster || f.largeClusters.Load() {
 		return nil
 	}
 	if err := f.module.dev.drv.FuncSetAttribute(f.raw, driver.FuncLargeClusters, 1); err != nil {
-		return fmt.Errorf("lockedgraph: allowing kernel %q clusters of %d blocks: %w", f.name, f.cluster.Count(), err)
+		return fmt.Errorf("lockedgraph: allowing kernel %q clusters of %d blocks: %w", f.name, cluster.Count(), err)
 	}
 	f.largeClusters.Store(true)
 	return nil

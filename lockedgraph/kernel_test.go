@@ -165,33 +165,33 @@ func TestAnUpdateNeverKeepsOldDimensions(t *testing.T) {
 	})
 }
 
-func TestAnUpdateFollowsClustersThatAKernelFixes(t *testing.T) {
-	r := withCache(newRig(t, gputest.GPU(t)), lockedgraph.CacheConfig{})
-	r.load("cluster")
-	kernels := map[uint32]lockedgraph.Kernel{}
-	for blocks, directive := range map[uint32]string{1: "", 2: ".reqnctapercluster 2, 1, 1\n", 4: ".reqnctapercluster 4, 1, 1\n"} {
-		module, err := r.dev.LoadModule(r.ctx, bytes.Replace(gputest.ClusterPTX, []byte("{"), []byte(directive+"{"), 1))
-		r.ok(err)
-		k := r.kernel("cluster", lockedgraph.Ptr(r.sum), lockedgraph.Value(10))
-		k.Func, err = module.Function(r.ctx, "cluster")
-		r.ok(err)
-		k.Grid.X = 8
-		kernels[blocks] = k
-	}
-	g := r.graph(kernels[1])
-	nodes, err := g.Nodes()
-	r.ok(err)
-	x, err := g.Instantiate()
-	r.ok(err)
-	for _, blocks := range []uint32{1, 2, 4, 1, 4, 2} {
-		t.Log(blocks, "blocks, hit:", r.run(r.s, kernels[blocks]))
-		r.holdsOnce(r.sum, 10*blocks)()
-		if err := x.SetAndLaunch(r.s, lockedgraph.NodeKernel{Node: nodes[0], Kernel: kernels[blocks]}); err == nil {
-			r.holdsOnce(r.sum, 10*blocks)()
-		} else {
-			t.Log(err)
+func TestClustersThatAKernelsCodeRequires(t *testing.T) {
+	eachCache(t, lockedgraph.CacheConfig{}, func(t *testing.T, r *cacheRig) {
+		r.load("cluster")
+		kernels := map[uint32]lockedgraph.Kernel{}
+		for blocks, directive := range map[uint32]string{1: "", 2: ".reqnctapercluster 2, 1, 1\n", 4: ".reqnctapercluster 4, 1, 1\n"} {
+			module, err := r.dev.LoadModule(r.ctx, bytes.Replace(gputest.ClusterPTX, []byte("{"), []byte(directive+"{"), 1))
+			r.ok(err)
+			k := r.kernel("cluster", lockedgraph.Ptr(r.sum), lockedgraph.Value(10))
+			k.Func, err = module.Function(r.ctx, "cluster")
+			r.ok(err)
+			k.Grid.X = 8
+			kernels[blocks] = k
 		}
-	}
+		for _, blocks := range []uint32{4, 1, 2, 4, 1} {
+			r.run(r.s, kernels[blocks])
+			r.holdsOnce(r.sum, 10*blocks)()
+		}
+		g := r.graph(kernels[2])
+		nodes, err := g.Nodes()
+		r.ok(err)
+		x, err := g.Instantiate()
+		r.ok(err)
+		assert.ErrorContains(t, x.SetAndLaunch(r.s, lockedgraph.NodeKernel{Node: nodes[0], Kernel: kernels[1]}), "cannot become")
+		kernels[2].Args[1] = lockedgraph.Value(11)
+		r.ok(x.SetAndLaunch(r.s, lockedgraph.NodeKernel{Node: nodes[0], Kernel: kernels[2]}))
+		r.holdsOnce(r.sum, 22)()
+	})
 }
 
 func TestAnUpdateToOtherClustersIsRefused(t *testing.T) {
@@ -299,6 +299,7 @@ func TestUpload(t *testing.T) {
 		x := r.exec(r.add(cell, 1))
 		r.ok(errors.Join(x.Upload(r.s), x.Launch(r.stream())))
 		assert.EqualValues(t, 1, r.read(cell))
+		//graphvet:ignore capture-unsafe the mistake is made to test its refusal
 		violation(t, errOf(r.s.CaptureGraph(r.ctx, func(*lockedgraph.Capture) error { return x.Upload(r.s) })), "capture-unsafe", lockedgraph.ErrInCapture)
 	})
 }

@@ -94,9 +94,28 @@ func (m *Module) find(name string) (*kernelInfo, error) {
 		return nil, err
 	}
 	k := &kernelInfo{raw: raw, name: name, params: signature.Merge(sizes, code.declared[name], signature.FromName(name))}
+	if k.required, err = d.requiredCluster(raw); err != nil {
+		return nil, err
+	}
 	code.found[name] = k
 	d.kernels.Store(raw, k)
 	return k, nil
+}
+
+// requiredCluster returns the clusters that a kernel's code asks for, as with __cluster_dims__.
+func (d *Device) requiredCluster(function uintptr) (Dim3, error) {
+	var dims [3]uint32
+	for i, attribute := range [...]driver.FuncAttribute{driver.FuncClusterX, driver.FuncClusterY, driver.FuncClusterZ} {
+		n, err := d.drv.FuncGetAttribute(function, attribute)
+		switch {
+		case errors.Is(err, driver.ErrNotSupported) || errors.Is(err, driver.ErrInvalidValue): // some devices have none
+			return Dim3{}, nil
+		case err != nil || i == 0 && n == 0:
+			return Dim3{}, err
+		}
+		dims[i] = uint32(n)
+	}
+	return Dim3{X: dims[0], Y: dims[1], Z: dims[2]}, nil
 }
 
 // Close gives up the module and its functions. It never blocks. The code is
@@ -117,13 +136,22 @@ type Function struct {
 
 // kernelInfo is what all the Functions of one kernel share.
 type kernelInfo struct {
-	raw    uintptr
-	name   string
-	params []signature.Param // nil if they are not known
+	raw      uintptr
+	name     string
+	params   []signature.Param // nil if they are not known
+	required Dim3              // the clusters that its code asks for
 
 	raising       sync.Mutex
 	sharedLimit   atomic.Uint32 // the dynamic shared memory that the driver is known to allow
 	largeClusters atomic.Bool
+}
+
+// clusters returns those that a launch will have, or zero.
+func (f *Function) clusters() Dim3 {
+	if f.cluster != (Dim3{}) {
+		return f.cluster
+	}
+	return f.required
 }
 
 // WithCluster returns the same kernel, to be launched in clusters of so many blocks.

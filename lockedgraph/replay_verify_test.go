@@ -174,7 +174,7 @@ func TestVerifyKnowsCuBLASInEveryShape(t *testing.T) {
 					},
 				})
 				step.rig = &rig{TB: t, ctx: r.ctx, s: r.s}
-				defer step.Close()
+				defer func() { assert.NoError(t, errors.Join(step.Close(), r.dev.Synchronize(r.ctx))) }() // the next has the same matrices
 				for range 10 {
 					s := r.stream()
 					require.NoError(t, <-async(func() error { return errors.Join(step.Run(r.ctx, s, 0), s.Close()) }))

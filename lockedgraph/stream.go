@@ -162,15 +162,19 @@ func (s *Stream) recorder(action string) (*Capture, error) {
 	}
 }
 
-// queue is submit for work that uses resources, which fn adds to held. They are
-// held for the life of the graph, or else for the call.
-func (s *Stream) queue(action string, fn func(raw uintptr, held holdings) error) error {
+// queue is submit for a copy or a fill of size bytes, whose memory fn adds to held.
+// That is held for the life of the graph, or else for the call.
+func (s *Stream) queue(action string, size int, fn func(raw uintptr, held holdings) error) error {
 	return s.submit(action, func(raw uintptr, c *Capture) error {
-		if c != nil {
-			return fn(raw, c.held)
+		if c == nil {
+			defer s.using.release()
+			return fn(raw, s.using)
 		}
-		defer s.using.release()
-		return fn(raw, s.using)
+		err := fn(raw, c.held)
+		if err == nil && size > 0 {
+			c.plain++
+		}
+		return err
 	})
 }
 
@@ -230,7 +234,7 @@ func (s *Stream) Launch(k Kernel) error {
 	if err := s.check(); err != nil {
 		return err
 	}
-	// This is queue, less three levels of calls, which a capture pays for each kernel.
+	// This is submit, less three levels of calls, which a capture pays for each kernel.
 	return s.guarded.Submit(func(raw uintptr) error {
 		c, err := s.recorder("kernel launch")
 		if err != nil {
@@ -251,9 +255,12 @@ func (s *Stream) Launch(k Kernel) error {
 		} else {
 			err = s.dev.drv.LaunchKernel(l.Kernel, raw)
 		}
-		if err == nil && c != nil {
-			c.kernels++
-			c.mixed = c.mixed || k.Func.cluster != Dim3{}
+		switch {
+		case err != nil || c == nil:
+		case k.Func.clusters() == Dim3{}:
+			c.plain++
+		default:
+			c.mixed = true
 		}
 		return err
 	})
@@ -274,7 +281,7 @@ func (s *Stream) Copy(dst, src Memory) error {
 		return s.dev.drv.MemcpyAsync(c, raw)
 	}
 	if !to.isGo() && !from.isGo() || runtimeguard.Current() != nil {
-		return s.queue("copy", issue)
+		return s.queue("copy", from.size, issue)
 	}
 	held, queued := holdings{}, false
 	defer func() { held.release() }()
@@ -294,7 +301,7 @@ func (s *Stream) Copy(dst, src Memory) error {
 // Fill queues the setting of every byte of device memory to value.
 func (s *Stream) Fill(dst Memory, value byte) error {
 	to := regionOf(dst)
-	return s.queue("fill", func(raw uintptr, held holdings) error {
+	return s.queue("fill", to.size, func(raw uintptr, held holdings) error {
 		if err := s.dev.prepareFill(held, to); err != nil || to.size == 0 {
 			return err
 		}

@@ -3,6 +3,7 @@ package cuda
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"unsafe"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
@@ -60,35 +61,40 @@ func widen(numbers ...uintptr) (wide []uint64) {
 
 func dim3(d [3]uint32) driver.Dim3 { return driver.Dim3{X: d[0], Y: d[1], Z: d[2]} }
 
-func (d *device) GraphGetClusters(graph uintptr) ([]driver.Dim3, error) {
+func (d *device) GraphSummarize(graph uintptr) (sum driver.GraphSummary, err error) {
+	err = d.summarize(graph, &sum)
+	return sum, err
+}
+
+func (d *device) summarize(graph uintptr, sum *driver.GraphSummary) error {
 	nodes, err := d.GraphGetNodes(graph, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	clusters, buf := make([]driver.Dim3, 0, len(nodes)), new(attributeValue)
+	sum.Clusters = slices.Grow(sum.Clusters, len(nodes))
+	attribute, alloc := new(attributeValue), new(allocNodeParams)
 	for _, node := range nodes {
-		switch kind, err := d.GraphNodeGetType(node); {
+		kind, err := d.GraphNodeGetType(node)
+		switch {
 		case err != nil:
-			return nil, err
 		case kind == driver.NodeKernel:
-			cluster, err := d.clusterOf(node, buf)
-			if err != nil {
-				return nil, err
-			}
-			clusters = append(clusters, cluster)
+			var cluster driver.Dim3
+			cluster, err = d.clusterOf(node, attribute)
+			sum.Clusters = append(sum.Clusters, cluster)
+		case kind == driver.NodeMemAlloc:
+			err = d.read(cuGraphMemAllocNodeGetParams, unsafe.Pointer(alloc), node)
+			sum.Allocations = append(sum.Allocations, driver.Allocation{Addr: alloc.addr, Size: int(alloc.size)})
 		case kind == driver.NodeGraph:
-			child, err := d.get(cuGraphChildGraphNodeGetGraph, noStream, node)
-			if err != nil {
-				return nil, err
+			var child uint64
+			if child, err = d.get(cuGraphChildGraphNodeGetGraph, noStream, node); err == nil {
+				err = d.summarize(uintptr(child), sum)
 			}
-			inner, err := d.GraphGetClusters(uintptr(child))
-			if err != nil {
-				return nil, err
-			}
-			clusters = append(clusters, inner...)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return clusters, nil
+	return nil
 }
 
 func (d *device) clusterOf(node uintptr, buf *attributeValue) (driver.Dim3, error) {

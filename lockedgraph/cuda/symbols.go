@@ -39,6 +39,7 @@ const (
 	cuGraphNodeGetType
 	cuGraphKernelNodeGetAttribute
 	cuGraphChildGraphNodeGetGraph
+	cuGraphMemAllocNodeGetParams
 	cuGraphLaunch
 	cuGraphExecUpdate
 	cuStreamGetPriority
@@ -92,7 +93,6 @@ const (
 	cuGraphKernelNodeSetAttribute
 	cuGraphMemcpyNodeGetParams
 	cuGraphMemsetNodeGetParams
-	cuGraphMemAllocNodeGetParams
 	cuGraphMemFreeNodeGetParams
 	cuGraphExecKernelNodeSetParams
 	cuGraphUpload

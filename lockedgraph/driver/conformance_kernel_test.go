@@ -106,21 +106,40 @@ func TestConformKernelFeatures(t *testing.T) {
 			r.ok(r.GraphLaunch(x, s))
 			r.holds(22)
 		},
-		"an update ignores new clusters": func(r *rig) {
-			s, first, second, parent := r.stream(), r.graph(), r.graph(), r.chain(r.k.Add(r.cell, 0))
-			two, four := r.clustered(2, 10), r.clustered(4, 11)
-			r.must(r.GraphAddKernelNodeEx(first, nil, two))
-			r.must(r.GraphAddKernelNodeEx(second, nil, four))
-			x := r.exec(first)
-			r.ok(r.GraphExecUpdate(x, second))
-			r.ok(r.GraphLaunch(x, s))
-			r.holds(22)
-
+		"an update may keep old clusters": func(r *rig) {
+			s, first, other := r.stream(), r.clustered(2, 10), r.clustered(2, 10)
+			captured := func(k driver.KernelEx, blocks uint32) uintptr {
+				k.Grid.X, k.Cluster = 8, driver.Dim3{X: blocks}
+				r.begin(s)
+				r.ok(r.LaunchKernelEx(k, s))
+				return r.end(s)
+			}
+			x := r.exec(captured(first, 2))
+			update := func(k driver.KernelEx, blocks, want uint32) {
+				r.ok(r.GraphExecUpdate(x, captured(k, blocks)))
+				r.ok(r.GraphLaunch(x, s))
+				r.holds(10 * want)
+			}
+			update(first, 4, 2)
+			update(other, 4, 4) // only another kernel brings its own
+			update(first, 0, 4)
+		},
+		"a summary has clusters and allocations": func(r *rig) {
+			child, parent, k := r.graph(), r.chain(r.k.Add(r.cell, 0)), r.clustered(4, 1)
+			r.must(r.GraphAddKernelNodeEx(child, nil, k))
 			r.must(r.GraphAddEmptyNode(parent, nil))
-			r.must(r.GraphAddChildGraphNode(parent, nil, second))
-			clusters, err := r.GraphGetClusters(parent)
+			r.must(r.GraphAddChildGraphNode(parent, nil, child))
+			sum, err := r.GraphSummarize(parent)
 			r.ok(err)
-			r.equal([]driver.Dim3{{}, four.Cluster}, clusters)
+			r.equal(driver.GraphSummary{Clusters: []driver.Dim3{{}, k.Cluster}}, sum)
+
+			s := r.stream()
+			r.begin(s)
+			addr := r.must(r.MemAllocAsync(8, s))
+			r.ok(r.MemFreeAsync(addr, s))
+			sum, err = r.GraphSummarize(r.end(s))
+			r.ok(err)
+			r.equal([]driver.Allocation{{Addr: addr, Size: 8}}, sum.Allocations)
 		},
 		"setting a node affects later launches only": func(r *rig) {
 			s, g := r.stream(), r.chain(r.k.MulAdd(r.cell, 10, 1), r.k.MulAdd(r.cell, 10, 2))

@@ -124,9 +124,8 @@ type Driver interface {
 	// kernel's name and arguments that needs CUDA 12.4. An older driver returns the rest,
 	// with [ErrNotSupported].
 	GraphNodeGetParams(node uintptr) (NodeParams, error)
-	// GraphGetClusters returns the cluster dimensions of each kernel node, zero where it
-	// has none. They are in the nodes' order, with a child graph's in its place.
-	GraphGetClusters(graph uintptr) ([]Dim3, error)
+	// GraphSummarize reads a graph's clusters and allocations, in one pass over its nodes.
+	GraphSummarize(graph uintptr) (GraphSummary, error)
 	// GraphDebugDotPrint describes the graph in Graphviz's DOT language.
 	GraphDebugDotPrint(graph uintptr, flags DotFlags) ([]byte, error)
 

@@ -154,12 +154,31 @@ const (
 	// FuncMaxDynamicSharedMem is the most SharedMem that a launch may ask for. At
 	// first it is 48 KiB, less the kernel's static shared memory.
 	FuncMaxDynamicSharedMem FuncAttribute = 8
+	// FuncClusterX, Y and Z are the cluster dimensions that a kernel's code requires, or 0.
+	FuncClusterX FuncAttribute = 11
+	FuncClusterY FuncAttribute = 12
+	FuncClusterZ FuncAttribute = 13
 	// FuncLargeClusters is 1 if a cluster may have more than [PortableCluster] blocks.
 	FuncLargeClusters FuncAttribute = 14
 )
 
 // PortableCluster is how many blocks a cluster can have on every device that has clusters.
 const PortableCluster = 8
+
+// GraphSummary is what must be known of a graph to update an executable from it safely,
+// and to count its memory. The lists are in the nodes' order, with a child graph's in its place.
+type GraphSummary struct {
+	_ struct{}
+
+	Clusters    []Dim3 // of each kernel; zero if it has none
+	Allocations []Allocation
+}
+
+// Allocation is the memory that a node allocates.
+type Allocation struct {
+	Addr uintptr
+	Size int
+}
 
 // NodeParams is what a node does. Fields that do not apply to its type are zero.
 type NodeParams struct {

@@ -319,9 +319,9 @@ func (Unsupported) GraphAddKernelNodeEx(graph uintptr, deps []uintptr, k KernelE
 	return 0, unsupported("GraphAddKernelNode")
 }
 
-// GraphGetClusters is not supported.
-func (Unsupported) GraphGetClusters(graph uintptr) ([]Dim3, error) {
-	return nil, unsupported("GraphGetClusters")
+// GraphSummarize is not supported.
+func (Unsupported) GraphSummarize(graph uintptr) (GraphSummary, error) {
+	return GraphSummary{}, unsupported("GraphSummarize")
 }
 
 // GraphNodeGetParams is not supported.

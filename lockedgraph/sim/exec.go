@@ -57,8 +57,8 @@ func (d *Driver) GraphExecUpdate(handle, from uintptr) error {
 	})
 }
 
-// withClustersOf returns the next nodes with the clusters of the old ones. The driver's
-// update leaves those as they were, and says nothing.
+// withClustersOf returns the next nodes as the driver's update leaves them. It keeps a
+// node's old clusters, and says nothing, unless the node gets another kernel that has some.
 func (d *Driver) withClustersOf(old, next []node) []node {
 	if slices.Equal(clustersOf(old), clustersOf(next)) {
 		return next
@@ -66,7 +66,7 @@ func (d *Driver) withClustersOf(old, next []node) []node {
 	next = slices.Clone(next)
 	for i := range next {
 		n, cluster := &next[i], old[i].params.Kernel.Cluster
-		if k := n.params.Kernel; k.Cluster != cluster {
+		if k := n.params.Kernel; k.Cluster != cluster && (k.Cluster == driver.Dim3{} || k.Func == old[i].params.Kernel.Func) {
 			k.Cluster = cluster
 			w, err := d.kernelWork(k)
 			if err != nil { // they do not fit the grid

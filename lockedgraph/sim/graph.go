@@ -291,13 +291,18 @@ func (d *Driver) GraphNodeGetParams(handle uintptr) (p driver.NodeParams, err er
 	return p, err
 }
 
-// GraphGetClusters implements [driver.Driver].
-func (d *Driver) GraphGetClusters(handle uintptr) (clusters []driver.Dim3, err error) {
+// GraphSummarize implements [driver.Driver].
+func (d *Driver) GraphSummarize(handle uintptr) (sum driver.GraphSummary, err error) {
 	err = d.onGraph(newCall(Call{Name: "cuGraphKernelNodeGetAttribute", Graph: handle}), func(g *graph) error {
-		clusters = clustersOf(g.nodes)
+		sum.Clusters = clustersOf(g.nodes)
+		for _, n := range g.nodes { // a child graph cannot allocate
+			if n.kind == driver.NodeMemAlloc {
+				sum.Allocations = append(sum.Allocations, driver.Allocation{Addr: n.params.Dst, Size: n.params.Size})
+			}
+		}
 		return nil
 	})
-	return clusters, err
+	return sum, err
 }
 
 func clustersOf(nodes []node) (clusters []driver.Dim3) {

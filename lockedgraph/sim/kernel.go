@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -133,6 +134,7 @@ func (d *Driver) launch(name string, k driver.KernelEx, on uintptr) error {
 func (d *Driver) kernelWork(k driver.KernelEx) (work, error) {
 	f, err := d.functionOf(k.Func)
 	if err == nil {
+		k.Cluster = cmp.Or(k.Cluster, f.cluster)
 		err = f.check(k)
 	}
 	if err != nil {

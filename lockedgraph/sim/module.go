@@ -1,7 +1,10 @@
 package sim
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/graphvet/graphvet/lockedgraph/driver"
 	"github.com/graphvet/graphvet/lockedgraph/internal/signature"
@@ -14,17 +17,18 @@ type module struct {
 }
 
 type function struct {
-	name   string
-	module uintptr
-	params []signature.Param // nil if unknown
-	image  []byte
-	twin   func(*Launch)
+	name    string
+	module  uintptr
+	params  []signature.Param // nil if unknown
+	image   []byte
+	twin    func(*Launch)
+	cluster driver.Dim3 // that its code requires
 
 	attributes map[driver.FuncAttribute]int // those that have been set
 }
 
 // ModuleLoadData implements [driver.Driver]. Of PTX it reads only each kernel's
-// name and parameters, and of a binary image nothing.
+// name, parameters and required clusters, and of a binary image nothing.
 func (d *Driver) ModuleLoadData(image []byte) (uintptr, error) {
 	c := newCall(Call{Name: "cuModuleLoadData"})
 	return d.create(c, func() (uintptr, error) {
@@ -69,10 +73,22 @@ func (d *Driver) ModuleGetFunction(handle uintptr, name string) (uintptr, error)
 		}
 		if m.functions[name] == 0 {
 			m.functions[name] = newHandle()
-			d.functions[m.functions[name]] = &function{name: name, module: handle, params: params, image: m.image, twin: d.kernels[name]}
+			d.functions[m.functions[name]] = &function{
+				name: name, module: handle, params: params, image: m.image, twin: d.kernels[name], cluster: requiredCluster(m.image, name),
+			}
 		}
 		return m.functions[name], nil
 	})
+}
+
+// requiredCluster reads the directive that __cluster_dims__ puts before a kernel's body.
+func requiredCluster(ptx []byte, name string) (d driver.Dim3) {
+	directive := regexp.MustCompile(`\.entry\s+` + regexp.QuoteMeta(name) + `[\s(][^{]*\.reqnctapercluster\s+([\d, ]+)`)
+	if m := directive.FindSubmatch(ptx); m != nil {
+		_, _ = fmt.Sscan(strings.ReplaceAll(string(m[1]), ",", " "), &d.X, &d.Y, &d.Z) // the last two may be left out
+		return filled(d)
+	}
+	return d
 }
 
 func (d *Driver) functionOf(handle uintptr) (*function, error) {
@@ -128,6 +144,10 @@ func (f *function) attribute(which driver.FuncAttribute) int {
 // FuncGetAttribute implements [driver.Driver].
 func (d *Driver) FuncGetAttribute(handle uintptr, which driver.FuncAttribute) (value int, err error) {
 	err = d.onFunction("cuFuncGetAttribute", handle, func(f *function) error {
+		if which >= driver.FuncClusterX && which <= driver.FuncClusterZ {
+			value = int([]uint32{f.cluster.X, f.cluster.Y, f.cluster.Z}[which-driver.FuncClusterX])
+			return nil
+		}
 		if _, ok := attributes[which]; !ok {
 			return refuse(driver.ErrInvalidValue, "the simulator has no attribute %d", which)
 		}
