@@ -75,6 +75,7 @@ var libraryRows = []row{
 // hazards are those of the calls that were measured to differ from others with their operation.
 var hazards = map[string]Hazard{
 	"cublasLtCreate": Safe, "cudnnDestroy": ByMode, "cufftCreate": Safe, "cufftDestroy": ByMode, "curandDestroyGenerator": ByMode,
+	"ncclCommDestroy": ByMode, "ncclCommAbort": ByMode,
 	"cufftPlan1d": IfBlocking, "cufftPlan2d": IfBlocking, "cufftPlan3d": IfBlocking, "cufftPlanMany": IfBlocking,
 	"cufftMakePlan1d": IfBlocking, "cufftMakePlan2d": IfBlocking, "cufftMakePlan3d": IfBlocking, "cufftMakePlanMany": IfBlocking,
 	"cufftMakePlanMany64": IfBlocking, "cufftXtMakePlanMany": IfBlocking,

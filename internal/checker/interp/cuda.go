@@ -135,6 +135,7 @@ func (r *run) newHandle(e *Event, from *Value) *Value {
 	if v.about == nil {
 		v.about = &about{made: e.Site}
 	}
+	v.about.at = e.Seq
 	v.addSource(from)
 	if c := r.origins[from]; c != nil && e.Call.Op != cudaapi.GraphUse {
 		r.origins[v], c.Graphs = c, append(c.Graphs, v)

@@ -161,7 +161,7 @@ func (r *run) branch(n *ir.Node, states []*state) []*state {
 		failed := st.failed
 		st.failed = false
 		cond := r.eval(st, n.Kids[0])
-		if len(st.open) == 0 && n.Pos.Line > 0 {
+		if st.isOutside() && n.Pos.Line > 0 {
 			r.tested[n] = cond
 		}
 		if cond.kind == derived && n.Pos.Line > 0 {

@@ -257,7 +257,7 @@ func (r *run) describesData(v *Value, begin, call *Event) bool {
 // isUnwarmed reports whether nothing can have done the lazy work before the capture: every
 // way to a function that does it lies through this capture.
 func (r *run) isUnwarmed(c *Condition, begin, call *Event) bool {
-	if r.tested[c.Site.Node] != nil || slices.ContainsFunc(r.skips, func(s skip) bool { return s.at < begin.Seq && r.prog.Effects(s.fn).Has(effect.Harms) }) {
+	if r.tested[c.Site.Node] != nil {
 		return false
 	}
 	path := call.Site.Path()
@@ -285,5 +285,5 @@ func (r *run) isUnwarmed(c *Condition, begin, call *Event) bool {
 		}
 		queue = append(queue, callers...)
 	}
-	return true
+	return !slices.ContainsFunc(r.skips, func(s skip) bool { return s.at < begin.Seq && seen[s.fn] })
 }

@@ -1,6 +1,9 @@
 package interp
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // This file answers what keeps memory alive, and what graphs hold.
 
@@ -125,11 +128,41 @@ func Differs(a, b *Value) Answer {
 		return Yes
 	}
 	for _, pair := range [...][2]*Value{{a, b}, {b, a}} {
-		if pair[0].kind == derived && pair[0].s != "slice" && leaves(pair[0].a, 0, func(*Value) bool { return true }) && pair[0].a == pair[1] {
+		if v := pair[0]; v.isArithmetic() && v.a == pair[1] {
 			return Yes // one step of a counter or a schedule
 		}
 	}
+	if a.isArithmetic() && a.s == b.s && b.kind == derived {
+		if x, y := a.second(), b.second(); a.a == b.a {
+			return Differs(x, y)
+		} else if x == y {
+			return Differs(a.a, b.a)
+		}
+	}
 	return Maybe
+}
+
+// isArithmetic reports whether v comes from an operation whose result changes with either operand.
+func (v *Value) isArithmetic() bool {
+	op := strings.TrimSuffix(strings.TrimPrefix(v.s, "float"), "=")
+	return v.kind == derived && v.b != nil && len(op) == 1 && strings.Contains("+-*/", op)
+}
+
+func (v *Value) second() *Value {
+	if v.b.kind == name {
+		return v.b.a
+	}
+	return v.b
+}
+
+// Length returns that of a slice, when the call was made.
+func (t *Trace) Length(e *Event, slice *Value) *Value {
+	return t.run.length(&state{heap: e.heap}, slice)
+}
+
+// MadeBefore reports whether v is a handle that a call before e has made.
+func (v *Value) MadeBefore(e *Event) bool {
+	return v.IsHandle() && v.about != nil && v.about.at < e.Seq
 }
 
 // IsNumber reports whether v is a number that the program has worked out, and no address or handle.

@@ -81,7 +81,7 @@ func (r *run) once(st *state, n *ir.Node, addr, fn *Value) []*state {
 		r.acquire(st, addr)
 		return returns(st, r.load(st, r.field(addr, ".result", 0)))
 	}
-	if r.write(st, ran, r.int(1)); len(st.open) == 0 {
+	if r.write(st, ran, r.int(1)); st.isOutside() {
 		r.tested[n] = ran
 	}
 	scope := r.frame.scope

@@ -58,6 +58,9 @@ func (st *state) clone() *state {
 	return &c
 }
 
+// isOutside reports whether the path is in no capture, and not in the shadow of one whose begin has failed.
+func (st *state) isOutside() bool { return len(st.open) == 0 && st.refused == nil }
+
 func (st *state) sameShape(o *state) bool {
 	if st.pins != o.pins || st.failed != o.failed || st.threadMode != o.threadMode || (st.panicked == nil) != (o.panicked == nil) ||
 		!slices.EqualFunc(st.open, o.open, (*Open).same) ||
@@ -142,6 +145,9 @@ func (r *run) joinStates(a, b *state) *state {
 		}
 		return y
 	})
+	if b.refused == nil {
+		out.refused = nil
+	}
 	out.context = joinContexts(a.context, b.context)
 	out.owned = joinOwned(a.owned, b.owned)
 	out.conditions = joinConditions(a.conditions, b.conditions)

@@ -75,6 +75,7 @@ type about struct {
 	depth    int    // of that variable's frame
 	blocking Answer // of a stream
 	made     Site
+	at       int    // when a handle was last made
 	holders  []Site // the last uses of the variables that hold it
 	cMemory  bool
 	updated  bool     // of an executable: it may no longer hold the graph that it was made from

@@ -37,7 +37,8 @@ type membership struct{ stream, event bool }
 func situations(e *interp.Event, capture *interp.Capture, in membership, ownGoroutine bool) []cudaapi.Situation {
 	all := []cudaapi.Situation{{
 		Mode: capture.Mode, Blocking: capture.Blocking == interp.Yes, ThreadMode: e.ThreadMode, External: e.External,
-		OwnThread: e.Executor == capture.Begin.Executor && (ownGoroutine || e.Executor != nil),
+		OlderMemory: e.Frees().MadeBefore(capture.Begin),
+		OwnThread:   e.Executor == capture.Begin.Executor && (ownGoroutine || e.Executor != nil),
 	}}
 	// either adds, for each situation so far, one in which something unknown is at its worst.
 	either := func(worsen func(*cudaapi.Situation)) {

@@ -24,9 +24,10 @@ func (c *checker) frozenValues() {
 		if len(capture.Ends) == 0 || !kept && !replayed {
 			continue
 		}
-		for _, source := range c.sourcesOf(capture) {
+		sources := c.sourcesOf(capture)
+		for _, source := range sources {
 			if !c.changesBetweenLaunches(capture, source, launches[capture]) && source.addr != nil {
-				c.changesInCapture(capture, source, replayed)
+				c.changesInCapture(capture, source, sources, replayed)
 			}
 		}
 	}
@@ -34,6 +35,14 @@ func (c *checker) frozenValues() {
 
 // valueAt returns what the variable held when the call was made, or nil.
 func (c *checker) valueAt(s source, e *interp.Event) *interp.Value {
+	v := c.variableAt(s, e)
+	if s.length && v != nil {
+		return c.Length(e, v)
+	}
+	return v
+}
+
+func (c *checker) variableAt(s source, e *interp.Event) *interp.Value {
 	if s.addr != nil && s.frame == nil {
 		return c.Load(e, s.addr)
 	}
@@ -97,12 +106,16 @@ func (c *checker) isCompared(s source, launch *interp.Event) (compared bool) {
 }
 
 // changesInCapture checks state that the captured code both reads and steps on, which no replay repeats.
-func (c *checker) changesInCapture(capture *interp.Capture, s source, replayed bool) {
+func (c *checker) changesInCapture(capture *interp.Capture, s source, all []source, replayed bool) {
 	if s.frame != nil && s.frame.Start() > capture.Begin.Seq || s.addr.MadeAfter(capture.Begin) {
 		return
 	}
-	before, after := c.Load(capture.Begin, s.addr), c.Load(capture.Ends[len(capture.Ends)-1], s.addr)
-	if !s.stepped || interp.Differs(before, after) != interp.Yes || !after.IsNumber() {
+	end := capture.Ends[len(capture.Ends)-1]
+	before, after := c.valueAt(s, capture.Begin), c.valueAt(s, end)
+	swapped := before.IsHandle() && slices.ContainsFunc(all, func(other source) bool {
+		return other.frame == nil && c.valueAt(other, capture.Begin) == after && c.valueAt(other, end) == before
+	})
+	if before == nil || after == nil || interp.Differs(before, after) != interp.Yes || !swapped && (!s.stepped || !after.IsNumber()) {
 		return
 	}
 	at, _, cause := c.within(s.recording, capture.Begin)

@@ -22,6 +22,7 @@ type source struct {
 	addr      *interp.Value // if it lives in memory
 	frame     *interp.Frame // if it is a local
 	local     int64
+	length    bool // only its length counts
 	// stepped is set if the captured code may work out its next value from its last.
 	stepped bool
 }
@@ -82,6 +83,14 @@ func (s *slicer) value(fr *interp.Frame, n *ir.Node, copied bool) {
 	case ir.Field, ir.Global:
 		if copied {
 			s.field(n)
+		}
+	case ir.Len:
+		first := len(s.found)
+		if of := n.Kids[0]; of.Op == ir.Load && (of.Kids[0].Op == ir.Field || of.Kids[0].Op == ir.Global) {
+			s.field(of.Kids[0])
+		}
+		for i := range s.found[first:] {
+			s.found[first+i].length = true
 		}
 	case ir.FuncRef, ir.Method:
 	default:

@@ -38,6 +38,8 @@ func unsafeCollision(call cudaapi.Call, effect cudaapi.Effect, s cudaapi.Situati
 		}
 	case effect == cudaapi.LeftOut && s.OwnThread:
 		return leftOut
+	case effect == cudaapi.FreesOlder:
+		return collision{ruleid.CaptureUnsafe, "{free} memory that is older than the graph", "That fails with error 1, and the memory is not freed", "Free it after the graph's last launch"}
 	case effect == cudaapi.Forbidden:
 		hit := collision{
 			ruleid.CaptureUnsafe, cmp.Or(forbidden[call.Op], "{change} the context's state"),
@@ -69,8 +71,8 @@ func (c *checker) beginsOnLegacy(e *interp.Event) {
 	})
 }
 
-// missesTheCapture checks work on a stream outside the capture. A side stream that the program
-// names may well be meant; one that a handle kept, or that is on another device, is not.
+// missesTheCapture checks work on a stream outside the capture. A side stream that the program names
+// may well be meant, unless the graph is left empty. One that a handle has kept is not.
 func (c *checker) missesTheCapture(e *interp.Event, open *interp.Open) {
 	guard := c.Guard(e, open.Begin)
 	v := verdict{result: leftOut.result, because: dependsOn(guard.Condition), possible: guard.Verdict != interp.Unguarded || open.Unsure()}
@@ -83,8 +85,13 @@ func (c *checker) missesTheCapture(e *interp.Event, open *interp.Open) {
 	case interp.OtherContext(e, open.Begin) == interp.Yes:
 		does, v.fix = "{work} on another device", "Capture a stream of the device that does the work"
 		v.possible = v.possible || len(c.recorded[open.Capture]) > 0
-	default:
+	case !e.Stream.IsHandle() || !open.Begin.Stream.IsHandle():
 		return
+	default:
+		does, v.fix = "{work} on "+object("stream", e.Stream)+", which is not a part of it,", "Use the capturing stream, or fork the other by making it wait for an event of the capture"
+		if empty := len(c.recorded[open.Capture]) == 0 && len(open.Graphs) > 1 && len(c.reading.Unfollowed) == 0; !empty {
+			v.possible, v.because = true, "It matters if the work was meant for the graph"
+		}
 	}
 	call, begin, cause := c.within(e, open.Begin)
 	v.fault, v.related = fmt.Sprintf("%s %s inside the capture begun at %s", call, does, begin.where()), begin.other("the capture begins here")
