@@ -77,3 +77,11 @@ func TestFactsAreTheSameInEveryRun(t *testing.T) {
 	}
 	assert.Equal(t, encode(), encode())
 }
+
+func TestPossibleFindingsAreReportedOnlyOnRequest(t *testing.T) {
+	const program = "./internal/checker/testdata/dispatch.go"
+	assert.Empty(t, listFindings(t, program))
+	require.NoError(t, analyzer.Analyzer.Flags.Set("possible", "true"))
+	defer func() { require.NoError(t, analyzer.Analyzer.Flags.Set("possible", "false")) }()
+	assert.Equal(t, []string{"p/dispatch.go:31 capture-probe"}, listFindings(t, program))
+}

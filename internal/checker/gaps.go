@@ -19,7 +19,7 @@ func (p *Program) gaps(u *Unit) (gaps []Gap) {
 			gaps = append(gaps, gap)
 		}
 	}
-	for _, c := range p.run(u).Captures {
+	for _, c := range p.run(u).Listings {
 		if len(c.Ends) == 0 && !p.canEnd() {
 			gaps = append(gaps, Gap{c.Pos, "a capture begins here, but no call that ends one was recognised: put //graphvet:cuda on the function, variable or field that makes it", true})
 		}

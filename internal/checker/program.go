@@ -64,7 +64,7 @@ func (p *Program) Check(u *Unit) (result Result, err error) {
 	for _, b := range u.Bindings {
 		result.Bindings = append(result.Bindings, Binding{link.Position(u.Unit, b.Pos), b.Name, b.Via, b.Calls})
 	}
-	for _, c := range own.Captures {
+	for _, c := range own.Listings {
 		result.Captures = append(result.Captures, Capture{c.Pos, c.Function, c.Mode, c.Pinned, c.Ends, len(c.Followed), c.Unfollowed})
 	}
 	slices.SortStableFunc(result.Captures, func(a, b Capture) int { return a.Pos.Compare(b.Pos) })

@@ -100,11 +100,11 @@ func (r *run) testsLostStatus(st *state, cond *Value, states []*state) bool {
 // splitOnLostStatus runs such a branch without judging the capture. If one side
 // leaves, that is taken to be the one for a failed begin.
 func (r *run) splitOnLostStatus(n *ir.Node, st *state, cond *Value) []*state {
-	doubted := st.open[len(st.open)-1]
+	latest := st.open[len(st.open)-1]
 	r.loseTrack(st)
 	out := r.split(n, st, cond)
-	if len(out) == 1 && len(n.Kids[1].Kids)*len(n.Kids[2].Kids) == 0 && !doubted.unsure {
-		out[0].change(func(o *Open) { o.unsure = o.unsure && o.Capture != doubted.Capture })
+	if len(out) == 1 && len(n.Kids[1].Kids)*len(n.Kids[2].Kids) == 0 && !latest.unsure {
+		out[0].change(func(o *Open) { o.unsure = o.unsure && o.Capture != latest.Capture })
 	}
 	return out
 }

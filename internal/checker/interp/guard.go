@@ -182,7 +182,7 @@ func growsToSameSize(now, earlier *Value) bool {
 	now, _ = tested(now, true)
 	earlier, _ = tested(earlier, true)
 	return now.kind == derived && earlier.kind == derived && now.s == opLess && earlier.s == opLess && (now.a == earlier.a) != (now.b == earlier.b) &&
-		!(now.a == earlier.a && now.a.isZero() || now.b == earlier.b && now.b.isZero())
+		(now.a != earlier.a || !now.a.isZero()) && (now.b != earlier.b || !now.b.isZero())
 }
 
 // isSetUpAlready reports whether a test for zero is of what an earlier such test either found or then made.

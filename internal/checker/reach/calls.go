@@ -175,7 +175,7 @@ func (w *walker) call(n *ir.Node, at point) {
 	forCUDA := callee.Op == ir.Method && slices.ContainsFunc(targets.Funcs, func(f *link.Func) bool { return w.prog.Effects(f).Has(effect.CUDA) })
 	for _, f := range slices.Concat(targets.Funcs, w.passed(args)) {
 		effects := w.prog.Effects(f)
-		if effects.Has(effect.CUDA|effect.Dynamic|effect.Native) && !slices.Contains(c.Callees, f) && !(forCUDA && effects&(effect.CUDA|effect.Native) == effect.Native) {
+		if effects.Has(effect.CUDA|effect.Dynamic|effect.Native) && !slices.Contains(c.Callees, f) && (!forCUDA || effects&(effect.CUDA|effect.Native) != effect.Native) {
 			c.Callees = append(c.Callees, f)
 		}
 	}

@@ -118,7 +118,7 @@ func (c *checker) collisions() {
 			}
 		}
 	}
-	for _, capture := range c.reading.Captures {
+	for _, capture := range c.Captures {
 		unavoidable := c.Unavoidable(inside[capture], c.recorded[capture], capture.Begin)
 		for _, e := range inside[capture] {
 			c.collidesWithin(e, openAt(e, capture), unavoidable[e])

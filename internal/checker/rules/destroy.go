@@ -25,7 +25,7 @@ func (c *checker) usesAfterDestroy() {
 			c.replaysFreedMemory(e, seen)
 		}
 	}
-	for _, capture := range c.reading.Captures {
+	for _, capture := range c.Captures {
 		c.keepsFreedMemory(capture, seen)
 		c.noteHeldMemory(capture)
 	}

@@ -18,7 +18,7 @@ func (c *checker) frozenValues() {
 			launches[e.Replays] = append(launches[e.Replays], e)
 		}
 	}
-	for _, capture := range c.reading.Captures {
+	for _, capture := range c.Captures {
 		kept := c.Root.Flags&ir.InTest == 0 && slices.ContainsFunc(capture.Graphs, c.Survives)
 		replayed := slices.ContainsFunc(launches[capture], func(e *interp.Event) bool { return e.Previous != nil })
 		if len(capture.Ends) == 0 || !kept && !replayed {

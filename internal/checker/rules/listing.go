@@ -52,8 +52,8 @@ type Unpaired struct {
 
 func (c *checker) listCaptures() {
 	notes := c.notes()
-	notes.Aliases = append(notes.Aliases, c.reading.Aliases()...)
-	for _, capture := range c.reading.Captures {
+	notes.Aliases = append(notes.Aliases, c.Aliases()...)
+	for _, capture := range c.Captures {
 		for fn := range capture.Followed {
 			c.inCaptures[fn] = true
 		}
@@ -82,12 +82,12 @@ func (c *checker) listCapture(capture *interp.Capture) {
 	c.checkPaired(capture, at, ends)
 
 	entry := &Listing{Place: at.place(), Mode: modeName(capture.Mode), Pinned: capture.Pinned, Followed: map[*link.Func]bool{}}
-	if i := slices.IndexFunc(c.Result.Captures, func(old *Listing) bool {
+	if i := slices.IndexFunc(c.Listings, func(old *Listing) bool {
 		return old.Pos == entry.Pos && (c.Called || old.Mode == entry.Mode && old.Pinned == entry.Pinned)
 	}); i >= 0 {
-		entry = c.Result.Captures[i]
+		entry = c.Listings[i]
 	} else {
-		c.Result.Captures = append(c.Result.Captures, entry)
+		c.Listings = append(c.Listings, entry)
 	}
 	for _, e := range ends {
 		if _, end, _ := c.together(capture.Begin, e); !slices.Contains(entry.Ends, end.pos()) {
@@ -120,7 +120,7 @@ func (c *checker) listInside(capture *interp.Capture, entry *Listing) {
 		}
 	}
 	var queue []*link.Func
-	for _, u := range c.reading.Unfollowed {
+	for _, u := range c.Unfollowed {
 		if slices.ContainsFunc(u.Open, func(o *interp.Open) bool { return o.Capture == capture }) {
 			if queue = append(queue, u.Callees...); u.Unknown {
 				unknown(u.Site.Frame.Func, u.Site.Node)

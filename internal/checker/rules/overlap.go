@@ -39,7 +39,7 @@ func (c *checker) compareGoroutines() {
 		return // its callers' locks count
 	}
 	c.shared = events
-	for _, capture := range c.reading.Captures {
+	for _, capture := range c.Captures {
 		if !capture.Begin.Legacy && !inFinalizer(capture.Begin) {
 			c.windows = append(c.windows, c.windowOf(capture))
 			c.findIntrusions(c.windows[len(c.windows)-1])
@@ -192,7 +192,7 @@ func (c *checker) findIntrusions(w window) {
 // rival reports whether the event's goroutine captures on the same stream, so
 // that all its calls there have one cause.
 func (c *checker) rival(e *interp.Event, w window) bool {
-	return slices.ContainsFunc(c.reading.Captures, func(other *interp.Capture) bool {
+	return slices.ContainsFunc(c.Captures, func(other *interp.Capture) bool {
 		return other.Begin.Thread == e.Thread && other.Begin.Stream.Overlaps(w.Begin.Stream) && c.during(other.Begin, w)
 	})
 }
@@ -219,7 +219,7 @@ func (c *checker) foreignEnds(capture *interp.Capture) (ends []*interp.Event) {
 
 // ownsOne reports whether the end's goroutine tried to begin a capture of that stream itself.
 func (c *checker) ownsOne(end *interp.Event) bool {
-	return slices.ContainsFunc(c.reading.Captures, func(own *interp.Capture) bool {
+	return slices.ContainsFunc(c.Captures, func(own *interp.Capture) bool {
 		return own.Begin.Thread == end.Thread && own.Begin.Stream == end.Stream
 	})
 }

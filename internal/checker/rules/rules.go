@@ -53,7 +53,7 @@ type Notes struct {
 // Result is what the rules found from the roots in one unit.
 type Result struct {
 	Findings []finding.Finding // some may be placed in other units
-	Captures []*Listing
+	Listings []*Listing
 	Unpaired []Unpaired
 	Notes    Notes
 	Debug    string
@@ -165,7 +165,7 @@ func (c *checker) read(t *interp.Trace) {
 
 // notes returns where what the current trace shows is noted.
 func (c *checker) notes() *Notes {
-	if c.reading.Trace != nil && c.Root.Flags&ir.InTest != 0 {
+	if c.Trace != nil && c.Root.Flags&ir.InTest != 0 {
 		return &c.ofTests
 	}
 	return &c.Notes

@@ -11,7 +11,7 @@ import (
 
 // threads reports capture-thread: a capture that has to end on the OS thread on which it began, and may not.
 func (c *checker) threads() {
-	for _, capture := range c.reading.Captures {
+	for _, capture := range c.Captures {
 		// A goroutine starts unpinned, whoever called the root.
 		sure := c.Whole || capture.Begin.Thread.Parent != nil
 		if capture.Mode == cudaapi.ModeRelaxed || capture.Guarded || !sure && c.Called {

@@ -34,13 +34,13 @@ func (v verdict) summary(rule string) string {
 
 func (c *checker) explain() {
 	if c.Traces && len(c.Events) > 0 {
-		c.Debug += c.Trace.String()
+		c.Debug += c.String()
 	}
 	if !c.Why {
 		return
 	}
 	var out strings.Builder
-	for _, capture := range c.reading.Captures {
+	for _, capture := range c.Captures {
 		begin := c.innermost(capture.Begin, capture.Begin.Site.Path(), 0)
 		fmt.Fprintf(&out, "%s of %s, begun at %s, from %s\n", aCapture(capture.Mode), object("stream", capture.Begin.Stream), begin.where(), c.Root.Short)
 		inside := map[string]bool{}
@@ -65,7 +65,7 @@ func (c *checker) explain() {
 				say(e, cmp.Or(c.verdicts[weighing{capture, e}], c.whyHarmless(capture, e)))
 			}
 		}
-		for _, u := range c.reading.Unfollowed {
+		for _, u := range c.Unfollowed {
 			verdict := c.verdicts[weighing{capture, u.Event}]
 			switch {
 			case verdict != "" || openAt(u.Event, capture) == nil:
