@@ -50,10 +50,11 @@ func TestCacheWithTenThousandStreams(t *testing.T) {
 		assert.EqualValues(t, streams, r.read(r.sum))
 		assert.EqualValues(t, streams, r.counted().Reclaimed)
 		assert.Zero(t, r.counted().Hits)
-		// A leak shows in every stretch. A burst of new threads shows in some.
+		// A leak shows in every stretch. A burst of new threads shows in some, and the
+		// watcher's record of destroyed streams, which is bounded, in the first half.
 		t.Log("the heap grew by", growth[1:])
-		slices.Sort(growth[1:])
-		assert.Less(t, growth[3], int64(16_000), "16 bytes a stream would show in the third smallest")
+		late := slices.Sorted(slices.Values(growth[len(growth)/2:]))
+		assert.Less(t, late[1], int64(16_000), "16 bytes a stream would show in the second smallest")
 		freeNow, _, err := r.drv.MemGetInfo()
 		r.ok(err)
 		assert.Less(t, int64(free)-int64(freeNow), int64(64<<20), "the executables would take 1 GB")

@@ -90,7 +90,7 @@ func tour(drv driver.Driver) {
 	k := lockedgraph.Kernel{add, one, one, 16, []lockedgraph.Arg{lockedgraph.Ptr(cell), wrapped(int64(1))}}
 	check(s.Fill(cell, 0))
 
-	step := must(lockedgraph.NewReplayer(lockedgraph.ReplayConfig{"step", 2, false, nil, nil}, lockedgraph.Part[int]{
+	step := must(lockedgraph.NewReplayer(lockedgraph.ReplayConfig{Name: "step", MaxKeys: 2}, lockedgraph.Part[int]{
 		"add", nil, func(_ context.Context, s *lockedgraph.Stream, _ int) error { return s.Launch(k) }, nil, false,
 	}))
 	cache := must(lockedgraph.NewCache(lockedgraph.CacheConfig{0, true}))
