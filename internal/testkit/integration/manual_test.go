@@ -24,6 +24,9 @@ func TestRuleExamples(t *testing.T) {
 	p.with("ROOT=" + root).run(`go mod edit -module example.com/infer -require ` + module + `@v0.0.0 -replace "` + module + `=$ROOT"`)
 	want := map[string]bool{}
 	for _, id := range ruleid.All() {
+		if id == ruleid.BufferRace {
+			continue // only the watcher reports it
+		}
 		rule, _ := explain.Lookup(id)
 		examples := blocks(rule.Markdown, "go")
 		require.Len(t, examples, 2, id)
