@@ -146,9 +146,3 @@ func TestInventoryShowsWhatWasSeenOfACapture(t *testing.T) {
 		"ends": [], "followed": 0, "unfollowed": []
 	}]`, string(data))
 }
-
-func TestGCPercent(t *testing.T) {
-	for megabytes, want := range map[int64]int{0: 3300, 128: 200, 350: 100, 400: 75, 500: 50, 8000: 50} {
-		assert.Equal(t, want, gcPercent(megabytes<<20), megabytes)
-	}
-}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/graphvet/graphvet/internal/checker"
+	"github.com/graphvet/graphvet/internal/command/collector"
 	"github.com/graphvet/graphvet/internal/command/report"
 	"github.com/graphvet/graphvet/internal/loader"
 	"github.com/graphvet/graphvet/internal/loader/cache"
@@ -70,7 +71,7 @@ func (c command) analyse(f *loadFlags) (*loader.Report, error) {
 	if f.Cache, err = cache.Folder(); err != nil {
 		return nil, err
 	}
-	defer paceCollector()()
+	defer collector.Pace()()
 	if report.IsTerminal(c.stderr) && os.Getenv("TERM") != "dumb" {
 		p := startProgress(c.stderr, terminalWidth(c.stderr))
 		defer p.stop()

@@ -9,13 +9,13 @@ import (
 	"go/token"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/analysis"
 	"golang.org/x/tools/go/analysis/unitchecker"
 
+	"github.com/graphvet/graphvet/internal/command/collector"
 	"github.com/graphvet/graphvet/internal/loader/golist"
 )
 
@@ -52,10 +52,7 @@ func Main(a *analysis.Analyzer) {
 		var err error
 		*last, err = prepare(*last, os.Args[1:len(os.Args)-1])
 		must(err)
-		// The process is short, and most never need to collect at all.
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(400)
-		}
+		collector.Pace() // so most of these short processes never collect at all
 	}
 	unitchecker.Main(a)
 }

@@ -1,4 +1,5 @@
-package command
+// Package collector paces the garbage collector for a process that reads much source.
+package collector
 
 import (
 	"os"
@@ -23,9 +24,9 @@ func gcPercent(live int64) int {
 	return int(100 * max(live/2, min(live+headroom, comfort-live)) / live)
 }
 
-// paceCollector applies gcPercent after every collection, until the result is
+// Pace applies gcPercent after every collection, until the result is
 // called. It leaves a user's own settings alone.
-func paceCollector() (restore func()) {
+func Pace() (restore func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
