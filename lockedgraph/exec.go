@@ -104,7 +104,7 @@ func (x *Exec) Upload(s *Stream) error {
 	const call = "cuGraphUpload"
 	return s.submit(call, func(stream uintptr, c *Capture) error {
 		if c != nil {
-			return x.dev.refuse(ruleid.CaptureUnsafe, ErrInCapture, call, c.guarded.Began(), "inside a capture, which cannot record it")
+			return x.dev.refuse(ruleid.CaptureProbe, ErrInCapture, call, c.guarded.Began(), "inside a capture, which cannot record it")
 		}
 		return x.guarded.Use(func(exec uintptr) error {
 			return x.dev.relaxed(call, func() error { return x.dev.drv.GraphUpload(exec, stream) })

@@ -299,8 +299,8 @@ func TestUpload(t *testing.T) {
 		x := r.exec(r.add(cell, 1))
 		r.ok(errors.Join(x.Upload(r.s), x.Launch(r.stream())))
 		assert.EqualValues(t, 1, r.read(cell))
-		//graphvet:ignore capture-unsafe the mistake is made to test its refusal
-		violation(t, errOf(r.s.CaptureGraph(r.ctx, func(*lockedgraph.Capture) error { return x.Upload(r.s) })), "capture-unsafe", lockedgraph.ErrInCapture)
+		//graphvet:ignore capture-probe the mistake is made to test its refusal
+		violation(t, errOf(r.s.CaptureGraph(r.ctx, func(*lockedgraph.Capture) error { return x.Upload(r.s) })), "capture-probe", lockedgraph.ErrInCapture)
 	})
 }
 
