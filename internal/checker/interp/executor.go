@@ -30,8 +30,15 @@ func (r *run) noteWorker(st *state, ch *Value) {
 	}
 }
 
-func takesLocks(fn *link.Func) bool {
-	return slices.ContainsFunc(fn.Unit.Digest(fn.Func).Kids, func(n *ir.Node) bool { return n.Op == ir.FuncRef && models.Of(n.Str).Op == models.Lock })
+func takesLocks(fn *link.Func) bool { return callsModel(fn, models.Lock) }
+
+func callsModel(fn *link.Func, op models.Op) bool {
+	return slices.ContainsFunc(fn.Unit.Digest(fn.Func).Kids, func(n *ir.Node) bool { return n.Op == ir.FuncRef && models.Of(n.Str).Op == op })
+}
+
+// awaitsGroup reports whether the running function only posts one job, and waits for it with a wait group.
+func (r *run) awaitsGroup() bool {
+	return r.frame.loops == 0 && !r.prog.Effects(r.frame.Func).Has(effect.CUDA) && callsModel(r.frame.Func, models.Wait)
 }
 
 // executorOf returns the one worker of a channel. If the run has started none, it is looked for in the code.
@@ -63,7 +70,7 @@ func (r *run) post(st *state, n *ir.Node, ch, message *Value) ([]*state, bool) {
 		}
 		return false
 	})
-	if job == nil || r.executor != nil || len(replies) == 0 && !r.executors[ch] && !r.previous.executors[ch] || !r.carries(st, []*Value{job}, effect.CUDA|effect.Native) {
+	if job == nil || r.executor != nil || len(replies) == 0 && !r.executors[ch] && !r.previous.executors[ch] && !r.awaitsGroup() || !r.carries(st, []*Value{job}, effect.CUDA|effect.Native) {
 		return nil, false
 	}
 	fn := r.prog.Func(job.s)

@@ -270,6 +270,3 @@ func (p *Program) HasCUDAMethod(key string) bool {
 	}
 	return has
 }
-
-// Units returns the program's units.
-func (p *Program) Units() []*ir.Unit { return p.units }
