@@ -38,7 +38,7 @@ func callsModel(fn *link.Func, op models.Op) bool {
 
 // awaitsGroup reports whether the running function only posts one job, and waits for it with a wait group.
 func (r *run) awaitsGroup() bool {
-	return r.frame.loops == 0 && !r.prog.Effects(r.frame.Func).Has(effect.CUDA) && callsModel(r.frame.Func, models.Wait)
+	return r.frame.loops == 0 && !r.prog.Effects(r.frame.Func).Has(effect.Contested) && callsModel(r.frame.Func, models.Wait)
 }
 
 // executorOf returns the one worker of a channel. If the run has started none, it is looked for in the code.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/checker/ir"
-	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
@@ -35,11 +34,10 @@ type slicer struct {
 	found     []source
 }
 
-// sliceKey is a field or a global, or else a local in the callee of one call.
+// sliceKey is a field or a global, or else a local of a frame.
 type sliceKey struct {
 	key   string
-	fn    *link.Func
-	call  *ir.Node
+	frame *interp.Frame
 	local int64
 }
 
@@ -144,8 +142,8 @@ func (s *slicer) isStepped(key string) (stepped bool) {
 }
 
 func (s *slicer) local(fr *interp.Frame, i int64, copied bool) {
-	fn, key := fr.Func, sliceKey{fn: fr.Func, call: fr.Caller.Node, local: i}
-	if s.seen[key] || len(s.seen) > limits.FlowSteps {
+	fn, key := fr.Func, sliceKey{frame: fr, local: i}
+	if s.seen[key] {
 		return
 	}
 	s.seen[key] = true
