@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -109,6 +110,9 @@ func TestFaultsOnSimulator(t *testing.T) {
 	eachTwin(t, func(t *testing.T, f faults.Fault, fixed bool, _ string) {
 		if f.GPUOnly {
 			t.Skip("needs a library of CUDA's")
+		}
+		if build, _ := debug.ReadBuildInfo(); f.Rule == ruleid.BufferRace && !fixed && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+			t.Skip("the simulator's memory is Go's, so the race detector would report the same race")
 		}
 		device := sim.New()
 		gputest.Register(device)

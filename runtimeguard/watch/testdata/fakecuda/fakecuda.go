@@ -4,9 +4,11 @@ package fakecuda
 import (
 	"bytes"
 	_ "embed"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,6 +16,12 @@ import (
 
 //go:embed src/fake.c
 var source []byte
+
+// compiled is kept, since compiling takes longer than most tests.
+var compiled struct {
+	sync.Mutex
+	library []byte
+}
 
 // Build compiles the library, and returns its folder and the environment in which
 // a new process loads it. It skips the test if there is no C compiler.
@@ -24,9 +32,16 @@ func Build(tb testing.TB) (dir string, env []string) {
 	}
 	dir = tb.TempDir()
 	library := filepath.Join(dir, "libcuda.so.1")
-	cc := exec.Command("cc", "-shared", "-fPIC", "-O1", "-pthread", "-Wl,-soname,libcuda.so.1", "-o", library, "-x", "c", "-")
-	cc.Stdin = bytes.NewReader(source)
-	out, err := cc.CombinedOutput()
-	require.NoError(tb, err, "%s", out)
+	compiled.Lock()
+	defer compiled.Unlock()
+	if compiled.library == nil {
+		cc := exec.Command("cc", "-shared", "-fPIC", "-O1", "-pthread", "-Wl,-soname,libcuda.so.1", "-o", library, "-x", "c", "-")
+		cc.Stdin = bytes.NewReader(source)
+		out, err := cc.CombinedOutput()
+		require.NoError(tb, err, "%s", out)
+		compiled.library, err = os.ReadFile(library)
+		require.NoError(tb, err)
+	}
+	require.NoError(tb, os.WriteFile(library, compiled.library, 0o700))
 	return dir, []string{"LD_LIBRARY_PATH=" + dir, "GRAPHVET_CUPTI=" + library, "GRAPHVET_REQUIRE_GPU=", "GRAPHVET_WATCH="}
 }
