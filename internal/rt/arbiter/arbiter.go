@@ -96,7 +96,7 @@ func (w *waiter) wait(ctx context.Context) error {
 		}
 		resolve(cycle)
 	}
-	alertNextClosers()
+	alertNextCloser()
 	mu.Unlock()
 
 	for cancelled := ctx.Done(); ; {

@@ -3,7 +3,6 @@ package arbiter
 import (
 	"context"
 	"maps"
-	"runtime"
 	"slices"
 )
 
@@ -85,28 +84,19 @@ func advanceGate() {
 			i++
 		}
 	}
-	alertNextClosers()
+	alertNextCloser()
 }
 
-// alertNextClosers has the captures that are next in line stay awake for their turns.
-// Waking a thread takes longer than a short capture, and the gate would stand idle meanwhile.
-func alertNextClosers() {
-	if gate.closer == 0 || len(gate.queue) == 0 {
-		return
-	}
-	awake := min(max(runtime.GOMAXPROCS(0)/4, 1), maxAwake)
-	for _, w := range gate.queue[:min(awake, len(gate.queue))] {
-		if !w.closes {
-			return
-		}
-		if !w.alerted {
+// alertNextCloser has the capture that is next in line stay awake for its turn.
+// Waking a thread takes about as long as a capture, and the gate would stand idle meanwhile.
+func alertNextCloser() {
+	if gate.closer != 0 && len(gate.queue) > 0 {
+		if w := gate.queue[0]; w.closes && !w.alerted {
 			w.alerted = true
 			w.done <- errNext
 		}
 	}
 }
-
-const maxAwake = 3
 
 // Close waits until goroutine g may capture in the scope. offers, which may be nil,
 // is a lock that g holds and can give up. Close fails as [Lock.Lock] does, or with [ErrYield].
