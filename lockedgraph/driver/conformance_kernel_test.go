@@ -120,8 +120,8 @@ func TestConformKernelFeatures(t *testing.T) {
 				r.ok(r.GraphLaunch(x, s))
 				r.holds(10 * want)
 			}
-			update(first, 4, 2)
-			update(other, 4, 4) // only another kernel brings its own
+			// Other clusters for the same kernel have been seen both kept and changed.
+			update(other, 4, 4)
 			update(first, 0, 4)
 		},
 		"a summary has clusters and allocations": func(r *rig) {

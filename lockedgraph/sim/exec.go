@@ -57,8 +57,8 @@ func (d *Driver) GraphExecUpdate(handle, from uintptr) error {
 	})
 }
 
-// withClustersOf returns the next nodes as the driver's update leaves them. It keeps a
-// node's old clusters, and says nothing, unless the node gets another kernel that has some.
+// withClustersOf returns the next nodes as the driver's update may leave them. It can keep
+// a node's old clusters, and says nothing, unless the node gets another kernel that has some.
 func (d *Driver) withClustersOf(old, next []node) []node {
 	if slices.Equal(clustersOf(old), clustersOf(next)) {
 		return next
