@@ -1,6 +1,9 @@
 package interp
 
-import "github.com/graphvet/graphvet/internal/checker/ir"
+import (
+	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
+)
 
 // This file weighs a branch by the calls that the trace shows on its two sides.
 
@@ -22,9 +25,10 @@ func (t *Trace) Unavoidable(calls, work []*Event, begin *Event) map[*Event]bool 
 	if len(calls) == 0 {
 		return nil
 	}
-	working := map[side]bool{}
+	working, seen := map[side]bool{}, map[*Condition]bool{}
 	for _, e := range work {
-		for c := e.conditions; c != nil && c.seq > begin.Seq; c = c.next {
+		for c := e.conditions; c != nil && c.seq > begin.Seq && !seen[c]; c = c.next {
+			seen[c] = true
 			own, _ := c.sides()
 			working[own] = working[own] || c.cond != nil && isCase(c.cond)
 		}
@@ -34,7 +38,7 @@ func (t *Trace) Unavoidable(calls, work []*Event, begin *Event) map[*Event]bool 
 		known = len(calling)
 		for _, e := range calls {
 			c := e.conditions
-			for ; c != nil && c.seq > begin.Seq; c = c.next {
+			for n := 0; c != nil && c.seq > begin.Seq && n < limits.Conditions; c, n = c.next, n+1 {
 				alone := *c
 				alone.next = nil
 				own, other := c.sides()

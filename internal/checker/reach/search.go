@@ -3,6 +3,7 @@ package reach
 import (
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
 )
 
@@ -18,6 +19,7 @@ type Search struct {
 type hop struct {
 	call   *Call
 	callee *link.Func
+	last   *Call // of the way
 }
 
 // NewSearch returns a search for the calls that match accepts.
@@ -38,9 +40,12 @@ func (s *Search) Leads(c *Call) bool {
 	return !c.Aware && (s.match(c) || slices.ContainsFunc(c.Callees, s.Finds))
 }
 
-// Way returns the calls that lead from fn to such a call, which is the last of them.
+// Way returns the calls that lead from fn to such a call, which is the last of them. A long way lacks its middle.
 func (s *Search) Way(fn *link.Func) (way []*Call) {
 	for ; fn != nil && s.Finds(fn); fn = s.next[fn].callee {
+		if len(way) == limits.Chain {
+			return append(way, s.next[fn].last)
+		}
 		way = append(way, s.next[fn].call)
 	}
 	return way
@@ -58,7 +63,7 @@ func (s *Search) explore(from *link.Func) {
 				continue
 			}
 			if s.next[fn].call == nil && s.match(c) {
-				s.next[fn], found = hop{call: c}, append(found, fn)
+				s.next[fn], found = hop{call: c, last: c}, append(found, fn)
 			}
 			for _, callee := range c.Callees {
 				if old, seen := s.next[callee]; !seen {
@@ -73,7 +78,7 @@ func (s *Search) explore(from *link.Func) {
 	for queue := append(found, known...); len(queue) > 0; queue = queue[1:] {
 		for _, c := range callers[queue[0]] {
 			if s.next[c.From].call == nil {
-				s.next[c.From], queue = hop{c, queue[0]}, append(queue, c.From)
+				s.next[c.From], queue = hop{c, queue[0], s.next[queue[0]].last}, append(queue, c.From)
 			}
 		}
 	}

@@ -172,6 +172,9 @@ func (w walker) report(path []interp.Site, helper *link.Func, guard *reach.Call)
 	} else if i := slices.IndexFunc(way, func(call *reach.Call) bool { return call.Guard != nil }); i >= 0 {
 		guard = way[i]
 	}
+	if len(path) > w.owner+1+limits.Chain && path[len(path)-1].Frame.Depth == 0 {
+		path = slices.Concat(path[:w.owner+1], path[len(path)-limits.Chain:]) // no more of it is shown
+	}
 	at := len(path) - 1
 	path = slices.Clip(path)
 	for _, call := range way {

@@ -222,16 +222,22 @@ var threadNames = map[interp.ThreadKind]string{
 	interp.ContextCallback: "a context's callback", interp.Handler: "another HTTP request",
 }
 
+// below returns the steps under the one at which the side is shown, without the middle of a long path.
+func (s side) below() []interp.Site {
+	below := s.path[s.at+1:]
+	if len(below) > limits.Chain {
+		return slices.Concat(below[:limits.Chain-1], below[len(below)-1:])
+	}
+	return below
+}
+
 // chain lists the calls from where the side is shown down to the CUDA call.
 func (s side) chain() (related []finding.Related) {
-	below := s.path[s.at+1:]
+	below := s.below()
 	for i, step := range below {
-		if i >= limits.Chain-1 && i < len(below)-1 {
-			continue
-		}
 		callee := s.call
 		if i+1 < len(below) {
-			callee = below[i+1].Frame.Func.Short
+			callee = s.path[s.at+i+2].Frame.Func.Short
 		}
 		related = append(related, finding.Related{Role: finding.Chain, Pos: position(step), Message: step.Frame.Func.Short + " calls " + callee})
 	}
@@ -241,7 +247,7 @@ func (s side) chain() (related []finding.Related) {
 // via spells the chain in a sentence, if it is more than the binding.
 func (s side) via() string {
 	var names []string
-	for _, step := range s.path[s.at+1:] {
+	for _, step := range s.below() {
 		if step.Frame.Func.Flags&ir.Foreign == 0 {
 			names = append(names, step.Frame.Func.Short)
 		}
