@@ -19,6 +19,7 @@ type Frame struct {
 	Works bool
 
 	id           *Value // the same for every path that makes this call
+	top          Site   // the step of its path at the depth limits.PathTop, if it lies below that
 	route        *Value // the same for every turn of a loop too
 	scope        *Value // id, and the turn of each loop that is running
 	start        int    // the time of the call
@@ -47,6 +48,9 @@ func (r *run) enter(st *state, at *ir.Node, fn *link.Func, args []*Value) []*sta
 	caller := r.frame
 	id := r.intern(valueKey{kind: name, s: fn.Name, a: caller.scope, node: at}, 0)
 	fr := &Frame{Func: fn, Caller: r.site(at), Depth: caller.Depth + 1, id: id, scope: id, start: r.tick(), statement: at, callerLocals: st.locals}
+	if fr.top = caller.top; caller.Depth == limits.PathTop {
+		fr.top = fr.Caller
+	}
 	fr.given = r.prog.Effects(fn).Has(effect.Begins) && slices.ContainsFunc(args, func(v *Value) bool { return v.kind == closure || v.kind == box })
 	if r.mayMeetCapture(st) {
 		fr.route = r.intern(valueKey{kind: name, s: "route", a: caller.route, node: at}, 0)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
@@ -55,6 +56,18 @@ func (s Site) Path() (path []Site) {
 		path = append(path, s)
 	}
 	slices.Reverse(path)
+	return path
+}
+
+// ShortPath is Path without the middle, if it is very long and the other site lies above that.
+func (s Site) ShortPath(other Site) []Site {
+	if s.Frame.Depth <= limits.PathTop+limits.Chain || other.Frame.Depth >= limits.PathTop {
+		return s.Path()
+	}
+	path := append(s.Frame.top.Path(), make([]Site, limits.Chain)...)
+	for i := len(path) - 1; i >= limits.PathTop; i, s = i-1, s.Frame.Caller {
+		path[i] = s
+	}
 	return path
 }
 

@@ -108,6 +108,8 @@ const (
 	PlainNodes = 400
 	// Chain is how many steps of a call chain a finding lists.
 	Chain = 12
+	// PathTop is how many of a chain's first steps are kept beside its last. Real programs are never that deep.
+	PathTop = 64
 	// ChainInMessage is how many functions of it a message names. More would hide the fix.
 	ChainInMessage = 5
 )

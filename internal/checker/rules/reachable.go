@@ -96,7 +96,7 @@ func (c *checker) searchBehind(u interp.Unfollowed, capture *interp.Capture, own
 	if !slices.ContainsFunc(u.Callees, h.Finds) {
 		return
 	}
-	path, pb := u.Site.Path(), capture.Begin.Site.Path()
+	path, pb := u.Site.ShortPath(capture.Begin.Site), capture.Begin.Site.Path()
 	owner := min(max(interp.Common(path, pb), 0), len(path)-1)
 	w := walker{c, h, c.inFrame(capture.Begin, pb, owner), owner}
 	if !own {
