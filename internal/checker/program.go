@@ -21,6 +21,7 @@ type Program struct {
 
 	runs   map[*Unit]*run
 	placed map[string][]finding.Finding // by package; nil until every unit has been run
+	lost   error                        // of a unit that nobody will check, whose findings could have stood in any
 	used   map[ignoreKey]bool
 }
 
@@ -56,8 +57,8 @@ func NewProgram(units []*Unit, opts Options) *Program {
 func (p *Program) Check(u *Unit) (result Result, err error) {
 	defer contain(u.Unit.Path, &err)
 	findings, own := p.findingsIn(u.Unit.Path), p.run(u)
-	if own.err != nil {
-		return Result{}, own.err
+	if err := cmp.Or(own.err, p.lost); err != nil {
+		return Result{}, err
 	}
 	result.Findings = slices.Concat(findings, p.complaints(u))
 	slices.SortStableFunc(result.Findings, func(a, b finding.Finding) int { return a.Pos.Compare(b.Pos) })
@@ -83,7 +84,9 @@ func (p *Program) findingsIn(path string) []finding.Finding {
 	var all []finding.Finding
 	for _, from := range slices.Sorted(maps.Keys(p.units)) {
 		if u := p.units[from]; u.notes == nil && (u.Unit.CUDA || p.opts.Reportable(from)) {
-			all = append(all, p.run(u).Findings...)
+			if all = append(all, p.run(u).Findings...); !p.opts.Reportable(from) {
+				p.lost = cmp.Or(p.lost, p.run(u).err)
+			}
 		}
 	}
 	for _, f := range merge(all) {

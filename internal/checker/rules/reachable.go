@@ -240,7 +240,7 @@ func (c *checker) reportPossible(call side, owner int, hit collision, begin side
 	call.owner, call.route = c.unit, nil
 	v.fault = fmt.Sprintf("%s %s during the capture begun at %s", call, hit.does, begin.where())
 	if from := call.path[owner:max(owner, call.at)]; len(from) > 0 {
-		for _, step := range from[max(0, len(from)-limits.Chain):] {
+		for _, step := range from[max(0, len(from)-limits.ChainInMessage):] {
 			v.related = append(slices.Clip(v.related), finding.Related{Role: finding.Chain, Pos: position(step), Message: "the capture comes here through " + step.Frame.Func.Short})
 		}
 	}

@@ -136,7 +136,7 @@ func isBody(path []interp.Site, i, owner int) bool {
 
 // within shows a call that is made inside a capture at its culprit, or else as near above it as may be.
 func (c *checker) within(e, begin *interp.Event) (call, began side, cause string) {
-	path, pb := e.Site.Path(), begin.Site.Path()
+	path, pb := e.Site.ShortPath(begin.Site), begin.Site.Path()
 	owner := min(max(interp.Common(path, pb), 0), len(path)-1)
 	call = side{path: path, at: c.culprit(path, owner, e.Call.Op, true), call: e.Call.Name, thread: e.Thread, owner: path[owner].Frame.Func.Unit}
 	cause = causeOf(path, pb, owner) + " " + call.pos().String()
