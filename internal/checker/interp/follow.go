@@ -45,10 +45,12 @@ func (r *run) isSpent(st *state) bool {
 	return !st.open[0].fresh
 }
 
-// isCheckedElsewhere reports whether fn holds whole captures, and is another package's to check, since nothing here runs beside it.
+// isCheckedElsewhere reports whether fn holds whole captures, and nothing here runs beside it. It is then
+// left to its own package's roots, and to those that are no tests.
 func (r *run) isCheckedElsewhere(st *state, fn *link.Func) bool {
 	const whole = effect.Begins | effect.Ends
-	return fn.Unit != r.root.Unit && len(st.open) == 0 && !r.contested && r.prog.Effects(fn)&whole == whole && !r.prog.IsNarrow(fn)
+	foreign := fn.Unit != r.root.Unit || r.root.Flags&^fn.Flags&ir.InTest != 0
+	return foreign && len(st.open) == 0 && !r.contested && r.prog.Effects(fn)&whole == whole && !r.prog.IsNarrow(fn)
 }
 
 // isFresh reports whether a begin is one of the first from its place, which is the innermost function that is no wrapper.
