@@ -176,7 +176,8 @@ func (r *run) closedLibrary(st *state, n *ir.Node, callee *Value, args []*Value)
 	}
 	args = r.spread(st, n, args)
 	at := slices.IndexFunc(args, func(v *Value) bool { return unwrap(v).stream })
-	if at < 0 {
+	// A value that takes only machine words may still be a Go function.
+	if at < 0 || callee.kind != closure && callee.kind != proc && n.Int&ir.RawVariadic == 0 && len(r.reach.Targets(r.frame.Func, n).Funcs) > 0 {
 		return nil, false
 	}
 	if callee.kind != closure || !ir.IsC(callee.s) {

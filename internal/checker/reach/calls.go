@@ -169,7 +169,7 @@ func (w *walker) call(n *ir.Node, at point) {
 	if name := ir.Native(n); len(c.CUDA) > 0 {
 		c.Launches = effect.Of(c.CUDA[0]).Has(effect.Computes)
 	} else {
-		c.Launches = name != "" && w.prog.Func(name) == nil && !w.forwards(n) && !cudaapi.IsOfCUDA(name[strings.LastIndexByte(name, '.')+1:])
+		c.Launches = name != "" && (len(targets.Funcs) == 0 || n.Int&ir.RawVariadic != 0) && !w.forwards(n) && !cudaapi.IsOfCUDA(name[strings.LastIndexByte(name, '.')+1:])
 	}
 	// Beside an implementation that calls CUDA, one that only calls other native code is for another kind of device.
 	forCUDA := callee.Op == ir.Method && slices.ContainsFunc(targets.Funcs, func(f *link.Func) bool { return w.prog.Effects(f).Has(effect.CUDA) })
