@@ -15,7 +15,6 @@ import (
 // Program is a set of units, with at most one for each import path.
 type Program struct {
 	units  map[string]*Unit
-	code   *link.Program
 	engine *rules.Engine // nil if no unit has to do with CUDA
 	opts   Options
 
@@ -46,8 +45,7 @@ func NewProgram(units []*Unit, opts Options) *Program {
 	}
 	if slices.ContainsFunc(code, func(u *ir.Unit) bool { return u.CUDA }) {
 		slices.SortFunc(code, func(a, b *ir.Unit) int { return strings.Compare(a.Path, b.Path) })
-		p.code = link.Link(code)
-		p.engine = rules.New(p.code, rules.Options{Reportable: opts.Reportable, Inventory: opts.Inventory, Traces: opts.Debug == DebugTrace, Why: opts.Debug == DebugWhy})
+		p.engine = rules.New(link.Link(code), rules.Options{Reportable: opts.Reportable, Inventory: opts.Inventory, Traces: opts.Debug == DebugTrace, Why: opts.Debug == DebugWhy})
 	}
 	return p
 }

@@ -65,7 +65,8 @@ type Call struct {
 // Calls returns those of fn's calls that may lead to CUDA, or whose callee is not known.
 func (g *Graph) Calls(fn *link.Func) []*Call { return g.node(fn).calls }
 
-// Effects returns what fn may do through any call, leaving out the calls that are Aware.
+// Effects returns what fn may do through any call, leaving out what lies behind the calls that are Aware.
+// To learn whether it can harm a capture, use a [Search].
 func (g *Graph) Effects(fn *link.Func) effect.Set { return g.node(fn).effects }
 
 // node explores all that fn reaches, and then passes the effects back up.
@@ -83,12 +84,10 @@ func (g *Graph) node(fn *link.Func) *node {
 		if !g.prog.Effects(f).Has(effect.CUDA | effect.Dynamic | effect.Native) {
 			continue
 		}
-		n.calls, n.effects = g.callsOf(f), g.prog.Own(f)&^effect.Harms
+		n.calls, n.effects = g.callsOf(f), g.prog.Own(f)
 		for _, c := range n.calls {
 			for _, call := range c.CUDA {
-				if n.effects |= effect.Of(call) &^ effect.Harms; !c.Aware && (c.NullStream || effect.Of(call).Has(effect.Harms)) {
-					n.effects |= effect.Harms
-				}
+				n.effects |= effect.Of(call)
 			}
 			for _, callee := range c.Callees {
 				if g.nodes[callee] == nil {

@@ -120,7 +120,7 @@ func (w walker) call(path []interp.Site, callees []*link.Func, guard *reach.Call
 		if !w.Finds(fn) {
 			continue
 		}
-		if entry && (!operation || len(callees) == 1 && w.isShared(fn)) {
+		if entry && (!operation || len(callees) == 1 && w.isShared(fn, w.hazard)) {
 			w.report(path, fn, guard)
 			entry = false
 		}
@@ -143,7 +143,7 @@ func (w walker) visit(path []interp.Site, fn *link.Func, guard *reach.Call, oper
 			nearest = call
 		}
 		if _, hit := w.collision(call); hit.rule != "" && entry {
-			w.reportAt(next, call, nearest)
+			w.finish(next, len(next)-1, call, nearest)
 		}
 		w.call(next, call.Callees, nearest, entry)
 	}
@@ -151,9 +151,9 @@ func (w walker) visit(path []interp.Site, fn *link.Func, guard *reach.Call, oper
 
 // isShared reports whether an operation serves others as a helper does: several functions
 // call it, and the harm comes from a step of its own.
-func (w walker) isShared(fn *link.Func) bool {
-	return len(w.prog.Referrers(fn.Name)) > 1 && slices.ContainsFunc(w.graph.Calls(fn), func(call *reach.Call) bool {
-		return w.Leads(call) && !slices.ContainsFunc(call.Callees, w.launches.Finds)
+func (c *checker) isShared(fn *link.Func, h *hazard) bool {
+	return len(c.prog.Referrers(fn.Name)) > 1 && slices.ContainsFunc(c.graph.Calls(fn), func(call *reach.Call) bool {
+		return h.Leads(call) && !slices.ContainsFunc(call.Callees, c.launches.Finds)
 	})
 }
 
@@ -183,10 +183,7 @@ func (w walker) report(path []interp.Site, helper *link.Func, guard *reach.Call)
 	w.finish(path, at, way[len(way)-1], guard)
 }
 
-func (w walker) reportAt(path []interp.Site, call, guard *reach.Call) {
-	w.finish(path, len(path)-1, call, guard)
-}
-
+// finish reports the CUDA call that ends the path, and blames the step with the index at.
 func (w walker) finish(path []interp.Site, at int, last, guard *reach.Call) {
 	call, hit := w.collision(last)
 	v := verdict{result: hit.result, fix: hit.fix, akin: w.akin(), related: w.begin.other("the capture begins here"), possible: true}
@@ -212,7 +209,7 @@ func (c *checker) reportWay(call side, owner int, hit collision, begin side, v v
 	api, _ := cudaapi.Lookup(call.call)
 	call.at = c.culprit(call.path, owner, api.Op, false)
 	c.reportPossible(call, owner, hit, begin, v)
-	for above := call; above.at > owner && (walker{checker: c, hazard: h}).isShared(above.path[above.at].Frame.Func); {
+	for above := call; above.at > owner && c.isShared(above.path[above.at].Frame.Func, h); {
 		above.at--
 		c.reportPossible(above, owner, hit, begin, v)
 	}

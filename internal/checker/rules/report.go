@@ -29,8 +29,6 @@ func (v verdict) text(via string) string {
 	case verb == "":
 	case v.possible:
 		verb = "may " + verb
-	case verb == "be":
-		verb = "is"
 	case strings.HasSuffix(verb, "ch") || strings.HasSuffix(verb, "s"):
 		verb += "es"
 	default:
