@@ -138,13 +138,13 @@ func (r *run) callFunction(st *state, n *ir.Node, callee *Value, args []*Value) 
 	if fn != nil && r.follows(st, n, fn, args) {
 		return r.enter(st, n, fn, args)
 	}
+	var callees []*link.Func // a function with no code may still call what it is given, as slices.SortFunc does
 	if fn != nil {
 		r.skipped(st, n, fn)
+		callees = append(callees, fn)
 	}
-	if fn != nil && r.mayMeetCapture(st) {
-		r.noteUnfollowed(st, n, []*link.Func{fn}, args, false)
-	} else if len(st.open) > 0 {
-		r.noteUnfollowed(st, n, nil, args, false) // as slices.SortFunc calls what it is given
+	if r.mayMeetCapture(st) {
+		r.noteUnfollowed(st, n, callees, args, false)
 	}
 	return r.opaque(st, n, callee, args)
 }

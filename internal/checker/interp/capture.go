@@ -37,6 +37,24 @@ func (o *Open) find(v *Value) int {
 // Holds reports whether v is the capture's stream, one forked from it, or an event recorded in it.
 func (o *Open) Holds(v *Value) bool { return o.find(v) >= 0 }
 
+// Opened returns a capture as it is just after its begin.
+func Opened(c *Capture) *Open { return &Open{Capture: c, members: []strand{{value: c.Begin.Stream}}} }
+
+// Streams returns the capture's stream, and those that have been forked from it.
+func (o *Open) Streams() []*Value { return o.values(false) }
+
+// Events returns the events that have been recorded in the capture.
+func (o *Open) Events() []*Value { return o.values(true) }
+
+func (o *Open) values(events bool) (values []*Value) {
+	for i, m := range o.members {
+		if m.value != nil && (i > 0 && m.fork == nil) == events {
+			values = append(values, m.value)
+		}
+	}
+	return values
+}
+
 // Unsure reports whether the capture may in fact be over.
 func (o *Open) Unsure() bool { return o.unsure }
 

@@ -102,7 +102,7 @@ func (r *run) wants(st *state, fn *link.Func, args []*Value) bool {
 // effects. What could only be a possible finding is left to package reach.
 func (r *run) hangsOn(st *state, effects effect.Set, args []*Value) bool {
 	shapes, root := effect.Begins|effect.Ends|effect.Lends, r.prog.Effects(r.root)
-	if root.Has(effect.Contested) && r.frame.Depth <= limits.Depth/2 {
+	if root.Has(effect.Contested) && r.frame.Depth <= limits.NearCalls {
 		shapes |= effect.Overlaps
 	}
 	if root.Has(effect.Begins) && r.isNearCapture() {
@@ -114,7 +114,7 @@ func (r *run) hangsOn(st *state, effects effect.Set, args []*Value) bool {
 	case len(st.open) > 0:
 		return r.guardOf(st.conditions, st.open[0].Begin, nil).Verdict == Unguarded
 	case r.thread.Kind == Finalizer:
-		return r.thread.Start.Frame.Depth <= limits.Depth/2 // it is checked from the roots near where it is set
+		return r.isNearFinalizer()
 	case r.contested:
 		return effects.Has(effect.Graphs|effect.Destroys) || r.hasSeenCapture() && effects.Has(effect.CUDA|effect.Native)
 	case st.history != nil && r.isNearCapture():
@@ -233,14 +233,20 @@ func (r *run) noteUnfollowed(st *state, n *ir.Node, callees []*link.Func, args [
 		e := r.eventAt(st, n)
 		// A later call that is less guarded says more.
 		r.unfollowed[key] = key.capture == nil || r.guardOf(st.conditions, key.capture.Begin, nil).Verdict < Harmless
-		r.trace.Unfollowed = append(r.trace.Unfollowed, Unfollowed{e, callees, unknown})
+		r.trace.Unfollowed = append(r.trace.Unfollowed, Unfollowed{e, callees, unknown, args})
 	}
 }
 
 // mayMeetCapture reports whether a call that is made now may be made during a capture.
 func (r *run) mayMeetCapture(st *state) bool {
-	return len(st.open) > 0 || r.contested && r.thread.Kind != Finalizer && r.prog.Effects(r.root).Has(effect.Begins)
+	if len(st.open) == 0 && r.thread.Kind == Finalizer {
+		return r.isNearFinalizer()
+	}
+	return len(st.open) > 0 || r.contested && r.prog.Effects(r.root).Has(effect.Begins)
 }
+
+// isNearFinalizer reports whether the root is one of those near where the running finalizer is set, which check it.
+func (r *run) isNearFinalizer() bool { return r.thread.Start.Frame.Depth <= limits.NearCalls }
 
 // givenWork reports whether an argument is a function that makes CUDA calls, or holds one.
 func (r *run) givenWork(st *state, args []*Value) bool {

@@ -119,6 +119,9 @@ func (r *run) library(st *state, n *ir.Node, m models.Model, args []*Value) ([]*
 			r.keptAlive[obj] = r.tick()
 		}
 	case models.PoolGet:
+		if n.Op == ir.Call && r.mayMeetCapture(st) {
+			r.noteUnfollowed(st, n, r.reach.Targets(r.frame.Func, n).Funcs, nil, false)
+		}
 		item := r.intern(valueKey{kind: object, a: r.frame.scope, node: n}, vague)
 		item.about = &about{made: r.site(n)}
 		return returns(st, item), true

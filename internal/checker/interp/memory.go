@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/link"
 )
 
 // cell is what one address holds. Structs are stored field by field.
@@ -102,12 +103,27 @@ func (r *run) current(st *state, addr *Value) *Value {
 	case !v.isScalar():
 	case r.volatile(st, addr):
 		return r.content(addr)
+	case r.changesBeforeFinalizer(st, addr, v):
+		return r.content(addr)
 	case len(r.skips) > 0 && (addr.kind == field || addr.kind == global):
 		if s := r.lastSkipWriting(addr.s); s.at > r.writtenAt(st, addr) {
 			return r.intern(valueKey{kind: symbol, s: forgotten, a: s.key, b: addr}, stateful)
 		}
 	}
 	return v
+}
+
+// changesBeforeFinalizer reports whether a finalizer is running, and the program can give addr
+// another value than the constant v after the finalizer is set and before it starts.
+func (r *run) changesBeforeFinalizer(st *state, addr, v *Value) bool {
+	if r.thread.Kind != Finalizer || addr.kind != field && addr.kind != global || r.writtenAt(st, addr) > r.thread.origin.Seq {
+		return false
+	}
+	others := int64(ir.WrittenFlag | ir.WrittenValue)
+	if !v.isZero() {
+		others |= ir.WrittenZero
+	}
+	return slices.ContainsFunc(r.prog.Writers(addr.s), func(w link.Use) bool { return w.How&others != 0 && w.Flags&ir.OnMainThread == 0 })
 }
 
 // writtenAt returns when addr, or what it is a part of, was last written.

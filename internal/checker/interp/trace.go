@@ -42,6 +42,8 @@ type Unfollowed struct {
 	*Event
 	Callees []*link.Func
 	Unknown bool // it may reach other code too
+
+	args []*Value
 }
 
 // Site is a statement in a frame.
@@ -217,8 +219,9 @@ type Capture struct {
 	Reads       []*Value            // the fields and globals that were read while it was open
 	Followed    map[*link.Func]bool // the functions that were run while it was open
 
-	read  map[*Value]bool
-	fresh bool // see isFresh
+	read    map[*Value]bool
+	holders map[*Value][]string
+	fresh   bool // see isFresh
 }
 
 // ID tells v from the other values of its trace.

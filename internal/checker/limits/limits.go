@@ -26,6 +26,9 @@ const (
 	// FarSteps is how many steps a goroutine may take, in a run over a large program, before
 	// only what lies in a capture is still followed. It reaches from a server's handler to its model.
 	FarSteps = 15_000
+	// NearCalls is how many calls below a root a goroutine or a finalizer may start, and still be
+	// followed into broad functions. One that starts deeper is checked from a root that is nearer.
+	NearCalls = 3
 	// RootsPerCapture is how many roots follow all that lies in one capture, however far they have come.
 	RootsPerCapture = 2
 	// RootsPerCall is how many roots of a package follow one call of a broad
@@ -39,6 +42,8 @@ const (
 	Candidates = 6
 	// Dispatch is how many wrappers deep an embedded interface is followed, since one may embed itself.
 	Dispatch = 8
+	// Getters is how many functions deep the call graph looks for the field that a result was read from: a wrapper's getter, and the engine's.
+	Getters = 2
 	// FlowSteps is how many variables are searched for the functions that one call may
 	// reach. A generic helper would otherwise lead to every variable of the program.
 	FlowSteps = 2000

@@ -39,6 +39,7 @@ func (f *function) call(e *ast.CallExpr, n int) []operand {
 		if sig == nil {
 			sig = declared
 		}
+		f.implicitCalls(fn, e)
 		if out, ok := f.simpleLibraryCall(fn, e, n); ok {
 			return out
 		}

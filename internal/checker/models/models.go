@@ -75,3 +75,20 @@ const (
 	Yield      = "iter.yield" // the body of a loop over an iterator
 	OnceFunc   = "sync.once"  // its arguments are the Once and the function
 )
+
+// CallsMethods stands for a function of the standard library, as far as it calls methods of its arguments. It is given those methods.
+const CallsMethods = "std.calls"
+
+// Hooks returns the methods that the functions of a package of the standard library look for in a value of any type.
+func Hooks(path string) []string { return hooks[path] }
+
+var hooks = map[string][]string{
+	"fmt":           {"Format", "Error", "String"},
+	"log":           {"Format", "Error", "String"},
+	"log/slog":      {"LogValue", "MarshalText", "MarshalJSON", "Format", "Error", "String"},
+	"encoding/json": {"MarshalJSON", "MarshalText"},
+	"encoding/gob":  {"GobEncode", "MarshalBinary"},
+}
+
+// PoolNew is the key of the field that a sync.Pool calls when it is empty.
+const PoolNew = "sync.Pool.New"

@@ -112,7 +112,7 @@ var effects = map[Op]effect.Set{
 
 	GroupGo: effect.Spawns | effect.Signals | effect.Dynamic, GroupLimit: effect.Locks, NewGroup: effect.Signals,
 	Subtest: effect.Dynamic, Parallel: effect.Spawns, Timer: effect.Spawns, ContextCallback: effect.Spawns,
-	Handle: effect.Spawns, Serve: effect.Spawns, CallHandler: effect.Dynamic,
+	Handle: effect.Spawns, Serve: effect.Spawns, CallHandler: effect.Dynamic, PoolGet: effect.Dynamic,
 	SetFinalizer: effect.Finalizes, AddCleanup: effect.Finalizes, Recover: effect.Dynamic,
 }
 

@@ -40,6 +40,9 @@ type assignment struct {
 // leaves out those that a caller writes out as the argument.
 func (g *Graph) Targets(fn *link.Func, call *ir.Node) *Targets {
 	callee := call.Kids[0]
+	if callee.Op == ir.FuncRef && models.Of(callee.Str).Op == models.PoolGet && len(callee.Kids) == 1 {
+		return g.poolMakers(holderOf(callee.Kids[0]))
+	}
 	if callee.Op == ir.FuncRef && callee.Str != models.OnceFunc {
 		if f := g.prog.Func(callee.Str); f != nil {
 			return &Targets{Funcs: []*link.Func{f}}

@@ -27,6 +27,7 @@ type Graph struct {
 	flags      map[string]bool
 	askers     map[*link.Func]bool
 	ways       map[*link.Func]map[*ir.Node][2]Way
+	recorded   map[variable][]*Call
 }
 
 type node struct {
@@ -39,6 +40,7 @@ func New(prog *link.Program) *Graph {
 	return &Graph{
 		prog: prog, nodes: map[*link.Func]*node{}, locals: map[*link.Func]map[int64][]assignment{}, flows: map[variable]*Targets{},
 		dispatches: map[*ir.Node]*Targets{}, flags: map[string]bool{}, askers: map[*link.Func]bool{}, ways: map[*link.Func]map[*ir.Node][2]Way{},
+		recorded: map[variable][]*Call{},
 	}
 }
 

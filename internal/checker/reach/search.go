@@ -35,6 +35,9 @@ func (s *Search) Finds(fn *link.Func) bool {
 	return s.next[fn].call != nil
 }
 
+// Matches reports whether c is such a call itself.
+func (s *Search) Matches(c *Call) bool { return !c.Aware && s.match(c) }
+
 // Leads reports whether c is such a call, or reaches one.
 func (s *Search) Leads(c *Call) bool {
 	return !c.Aware && (s.match(c) || slices.ContainsFunc(c.Callees, s.Finds))
@@ -49,6 +52,14 @@ func (s *Search) Way(fn *link.Func) (way []*Call) {
 		way = append(way, s.next[fn].call)
 	}
 	return way
+}
+
+// After returns the way on from a call that Leads. It is empty if that is such a call itself.
+func (s *Search) After(c *Call) []*Call {
+	if s.match(c) {
+		return nil
+	}
+	return s.Way(c.Callees[slices.IndexFunc(c.Callees, s.Finds)])
 }
 
 // explore lists the new functions that from reaches, and then goes back from the calls, breadth first.

@@ -100,10 +100,13 @@ func weigh(e *interp.Event, capture *interp.Capture, in membership, ownGoroutine
 
 // akin returns the rule that a call breaks instead of the running one, in other circumstances.
 func (c *checker) akin() string {
-	if c.rule == ruleid.CaptureProbe {
+	switch c.rule {
+	case ruleid.CaptureProbe:
 		return ruleid.CaptureUnsafe
+	case ruleid.CaptureUnsafe:
+		return ruleid.CaptureProbe
 	}
-	return ruleid.CaptureProbe
+	return ""
 }
 
 const unknownCircumstances = "It depends on a stream, a mode or a device that is not known here"
@@ -132,7 +135,7 @@ func (c *checker) collisions() {
 	for _, r := range c.Refusals {
 		c.refused(r)
 	}
-	c.beyondTheTrace()
+	c.eachUnfollowed(c.searchBehind)
 }
 
 func (c *checker) weighWithin(e *interp.Event, open *interp.Open) (hit collision, always bool) {
@@ -172,7 +175,7 @@ func (c *checker) collidesWithin(e *interp.Event, open *interp.Open, unavoidable
 	}
 	c.decide(open.Capture, e, "%s", v.summary(c.rule))
 	if v.possible {
-		c.reportWay(call, interp.Common(call.path, begin.path), hit, begin, v, c.hazard(open.Capture, true))
+		c.reportWay(call, interp.Common(call.path, begin.path), hit, begin, v, c.hazard(harmsTo(open.Capture, c.rule, true)))
 		return
 	}
 	v.fault = fmt.Sprintf("%s %s inside the capture begun at %s", call, hit.does, begin.where())
@@ -237,6 +240,18 @@ func (c *checker) areAliases(a, b *interp.Value) bool {
 		return false
 	}
 	return slices.ContainsFunc(c.aliases(), func(set []string) bool { return slices.Contains(set, a.Holder()) && slices.Contains(set, b.Holder()) })
+}
+
+// withAliases adds the fields and globals that have been seen to hold the same stream as one of the holders.
+func (c *checker) withAliases(holders []string) []string {
+	all := slices.Clone(holders)
+	for _, set := range c.aliases() {
+		if shares(set, holders) {
+			all = append(all, set...)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 func (c *checker) aliases() [][]string {

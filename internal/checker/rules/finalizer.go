@@ -6,10 +6,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/reach"
 	"github.com/graphvet/graphvet/internal/cudaapi"
+	"github.com/graphvet/graphvet/internal/ruleid"
 )
 
 // A finalizer can run at any time, so it is compared with every capture of
@@ -28,6 +31,7 @@ type FinalizerCall struct {
 	Stream     []string
 	Locks      []string
 	Chain      []finding.Related
+	Behind     []string // if it was not followed: the functions that it can call. Call is then not set
 }
 
 // streamNames returns the field that holds the stream, and a name for the value itself within this trace.
@@ -49,25 +53,41 @@ func lockNames(locks []interp.Lock) (names []string) {
 }
 
 func (c *checker) noteFinalizers() {
-	notes := c.notes()
 	for _, e := range c.Events {
-		op := e.Call.Op
-		if e.Thread.Kind != interp.Finalizer || e.Call.Hazard == cudaapi.Safe && !op.Probes() && !op.Recorded() && !e.Legacy {
-			continue
+		if op := e.Call.Op; e.Call.Hazard != cudaapi.Safe || op.Probes() || op.Recorded() || e.Legacy {
+			c.noteFinalizer(e, nil)
 		}
-		conditions := e.DependsOn(0, 0)
-		path, set := e.Site.Path(), e.Thread.Start.Path()
-		at := c.inFrame(e, path, len(set)-1)
-		call := FinalizerCall{
-			Place: at.place(), Set: position(set[len(set)-1]), Call: e.Call, Legacy: e.Legacy, ThreadMode: e.ThreadMode,
-			Guarded: conditions&interp.OnStatus != 0 || conditions&interp.OnMemory != 0 && len(e.Locks) > 0, Stream: c.streamNames(e.Stream), Locks: lockNames(e.Locks), Chain: at.chain(),
+	}
+	for _, u := range c.Unfollowed {
+		var behind []string
+		for _, fn := range u.Callees {
+			if u.Thread.Kind == interp.Finalizer && c.graph.Effects(fn).Has(effect.CUDA) {
+				behind = append(behind, fn.Name)
+			}
 		}
-		call.Cause = cmp.Or(lastSteps(path[min(len(set), len(path)):]), call.Set.String())
-		if c.inUnit(path[at.at]) && !slices.ContainsFunc(notes.Finalizers, func(old FinalizerCall) bool {
-			return old.Set == call.Set && old.Call.Op == op && old.ThreadMode == call.ThreadMode && slices.Equal(old.Stream, call.Stream)
-		}) {
-			notes.Finalizers = append(notes.Finalizers, call)
+		if len(behind) > 0 {
+			c.noteFinalizer(u.Event, behind)
 		}
+	}
+}
+
+func (c *checker) noteFinalizer(e *interp.Event, behind []string) {
+	if e.Thread.Kind != interp.Finalizer {
+		return
+	}
+	notes, conditions := c.notes(), e.DependsOn(0, 0)
+	path, set := e.Site.Path(), e.Thread.Start.Path()
+	at := c.inFrame(e, path, len(set)-1)
+	at.call = cmp.Or(at.call, e.Site.Node.Str, "a function value")
+	call := FinalizerCall{
+		Place: at.place(), Set: position(set[len(set)-1]), Call: e.Call, Legacy: e.Legacy, ThreadMode: e.ThreadMode, Behind: behind,
+		Guarded: conditions&interp.OnStatus != 0 || conditions&interp.OnMemory != 0 && len(e.Locks) > 0, Stream: c.streamNames(e.Stream), Locks: lockNames(e.Locks), Chain: at.chain(),
+	}
+	call.Cause = cmp.Or(lastSteps(path[min(len(set), len(path)):]), call.Set.String())
+	if c.inUnit(path[at.at]) && !slices.ContainsFunc(notes.Finalizers, func(old FinalizerCall) bool {
+		return old.Set == call.Set && old.Call.Op == e.Call.Op && old.ThreadMode == call.ThreadMode && slices.Equal(old.Stream, call.Stream) && slices.Equal(old.Behind, behind)
+	}) {
+		notes.Finalizers = append(notes.Finalizers, call)
 	}
 }
 
@@ -106,16 +126,24 @@ func shares(a, b []string) bool {
 // finalizer if that is the unit's own, and otherwise at the capture.
 func (c *checker) finalizerMeets(call FinalizerCall, all []FinalizerCall, captures []CaptureSite, aliases [][]string, own bool) {
 	for _, capture := range captures {
+		if call.Guarded || shares(call.Locks, capture.Locks) {
+			continue
+		}
+		call := c.searchFinalizer(call, capture)
 		same := shares(call.Stream, capture.Stream) || slices.ContainsFunc(aliases, func(h []string) bool { return shares(h, call.Stream) && shares(h, capture.Stream) })
 		harm := harmOf(call, capture, same)
-		if harm == "" || call.Guarded || shares(call.Locks, capture.Locks) {
+		if harm == "" {
 			continue
 		}
 		at, related := call.Place, []finding.Related{{Role: finding.OtherSide, Pos: capture.Pos, Message: "the capture begins here"}}
-		subject := fmt.Sprintf("this finalizer can call %s during %s, begun at %s", call.Call.Name, aCapture(capture.Mode), brief(capture.Pos))
+		can := "can"
+		if call.Behind != nil {
+			can = "may"
+		}
+		subject := fmt.Sprintf("this finalizer %s call %s during %s, begun at %s", can, call.Call.Name, aCapture(capture.Mode), brief(capture.Pos))
 		if !own {
 			at, related = capture.Place, nil
-			subject = fmt.Sprintf("the finalizer set at %s can call %s during this capture", brief(call.Set), call.Call.Name)
+			subject = fmt.Sprintf("the finalizer set at %s %s call %s during this capture", brief(call.Set), can, call.Call.Name)
 		}
 		for _, alike := range all {
 			if alike.Cause == call.Cause && alike.Set != at.Pos {
@@ -123,7 +151,7 @@ func (c *checker) finalizerMeets(call FinalizerCall, all []FinalizerCall, captur
 			}
 		}
 		v := verdict{
-			fault: subject, result: harm, related: append(related, call.Chain...),
+			fault: subject, result: harm, possible: call.Behind != nil, because: "It depends on code that was not followed", related: append(related, call.Chain...),
 			fix: "Let the finalizer only queue the work, to be run outside captures, or hold one lock in it and from the begin to the end",
 		}
 		if f := c.add(call.Cause, at, v, "", nil); f != nil {
@@ -133,14 +161,53 @@ func (c *checker) finalizerMeets(call FinalizerCall, all []FinalizerCall, captur
 	}
 }
 
-func harmOf(call FinalizerCall, capture CaptureSite, sameStream bool) string {
-	s := cudaapi.Situation{Mode: capture.Mode, Blocking: capture.Blocking}
-	if capture.Mode == interp.ModeUnknown {
+// searchFinalizer completes a call that was not followed with a CUDA call behind it that harms the capture, if there is one.
+func (c *checker) searchFinalizer(call FinalizerCall, capture CaptureSite) FinalizerCall {
+	for _, name := range call.Behind {
+		fn := c.prog.Func(name)
+		if fn == nil {
+			continue
+		}
+		for _, rule := range []string{ruleid.CaptureUnsafe, ruleid.CaptureProbe, ruleid.StreamWriter} {
+			key := hazardKey{rule: rule, hip: capture.HIP, Situation: call.situation(capture)}
+			if h := c.hazard(key); h.Finds(fn) {
+				return call.through(h, h.Way(fn))
+			}
+			for _, holder := range c.withAliases(capture.Holders) {
+				if h := c.handleHazard(key.onStream(), holder); h.Finds(fn) {
+					call.Stream = capture.Stream
+					way := h.Way(fn)
+					return call.through(h.harm, append(way, h.harm.After(way[len(way)-1])...))
+				}
+			}
+		}
+	}
+	return call
+}
+
+// through returns the call that a way to the hazard ends in.
+func (call FinalizerCall) through(h *hazard, way []*reach.Call) FinalizerCall {
+	last := way[len(way)-1]
+	call.Call, _ = h.collision(last)
+	call.Legacy = usesLegacy(last, call.Call)
+	path := append([]interp.Site{{}}, sitesOf(way)...)
+	call.Chain, call.Cause = slices.Concat(call.Chain, side{path: path, call: call.Call.Name}.chain()), lastSteps(path[1:])
+	return call
+}
+
+func (call FinalizerCall) situation(capture CaptureSite) cudaapi.Situation {
+	s := cudaapi.Situation{Mode: capture.Mode, Blocking: capture.Blocking, ThreadMode: call.ThreadMode}
+	if s.Mode == interp.ModeUnknown {
 		s.Mode = cudaapi.ModeRelaxed
 	}
-	if s.ThreadMode = call.ThreadMode; s.ThreadMode == interp.ModeUnknown {
+	if s.ThreadMode == interp.ModeUnknown {
 		s.ThreadMode = cudaapi.ModeRelaxed
 	}
+	return s
+}
+
+func harmOf(call FinalizerCall, capture CaptureSite, sameStream bool) string {
+	s := call.situation(capture)
 	if sameStream {
 		s.Stream = cudaapi.OriginStream
 	} else if call.Legacy {

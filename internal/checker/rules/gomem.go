@@ -7,6 +7,7 @@ import (
 
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/checker/interp"
+	"github.com/graphvet/graphvet/internal/checker/reach"
 	"github.com/graphvet/graphvet/internal/cudaapi"
 )
 
@@ -25,14 +26,35 @@ func (c *checker) goMemory() {
 				})
 			case !obj.OnCStack && !c.isKept(e, obj):
 				c.reportMemory(e, obj, verdict{
-					fault:    "%s {record} the address of %s in a graph, but that is Go memory which is neither pinned nor kept",
-					result:   "Once it is collected or moved, each launch reads or overwrites whatever is there",
-					fix:      "Pin it with a runtime.Pinner for as long as the executable lives, or use page-locked host memory",
+					fault:  "%s {record} the address of %s in a graph, but that is Go memory which is neither pinned nor kept",
+					result: collected, fix: pinMemory,
 					possible: !a.Read, because: "It happens if the library passes the address on to a kernel",
 				})
 			}
 		}
 	}
+	c.eachUnfollowed(c.searchGoMemory)
+}
+
+const (
+	collected = "Once it is collected or moved, each launch reads or overwrites whatever is there"
+	pinMemory = "Pin it with a runtime.Pinner for as long as the executable lives, or use page-locked host memory"
+)
+
+// searchGoMemory reports the functions, behind a call that was not followed, that give memory of their own to a copy or a kernel.
+func (c *checker) searchGoMemory(u interp.Unfollowed, open *interp.Open, own bool) {
+	if !own || !slices.ContainsFunc(u.Callees, c.lends.Finds) {
+		return
+	}
+	w, path := c.walkFrom(u, open.Capture, nil)
+	c.eachMatch(c.lends, path, u.Callees, nil, func(path []interp.Site, call, guard *reach.Call) {
+		way := c.graph.Lends(call)
+		last := way[len(way)-1]
+		at := side{path: slices.Concat(path, sitesOf(way[1:])), at: len(path) - 1, call: append(slices.Clip(last.CUDA), closedCall(last))[0].Name}
+		c.reportPossible(at, w.owner, collision{does: "{record} the address of Go memory that is neither pinned nor kept"}, w.begin, verdict{
+			result: collected, fix: pinMemory, possible: true, because: dependsOnCall(guard), related: w.begin.other("the capture begins here"),
+		})
+	})
 }
 
 // outlivesFrame reports whether the graph can be launched after the C function has returned.

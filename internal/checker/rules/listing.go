@@ -21,7 +21,9 @@ type CaptureSite struct {
 	finding.Place
 	Mode     int
 	Blocking bool
+	HIP      bool
 	Stream   []string // names of the stream
+	Holders  []string // the fields and globals that hold it
 	Locks    []string
 	Receiver string // the type of the method that holds the locks
 }
@@ -74,7 +76,7 @@ func (c *checker) listCapture(capture *interp.Capture) {
 	if len(capture.Ends) > 0 { // a wrapper's locks are not yet known
 		notes := c.notes()
 		notes.Captures = append(notes.Captures, CaptureSite{
-			Place: at.place(), Mode: capture.Mode, Blocking: capture.Blocking == interp.Yes,
+			Place: at.place(), Mode: capture.Mode, Blocking: capture.Blocking == interp.Yes, HIP: isHIP(capture.Begin.Call), Holders: c.Holders(capture, capture.Begin.Stream),
 			Stream: c.streamNames(capture.Begin.Stream), Locks: lockNames(w.locks), Receiver: c.Root.Receiver,
 		})
 	}

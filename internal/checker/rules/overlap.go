@@ -168,11 +168,11 @@ func (c *checker) findIntrusions(w window) {
 			i.membership = membership{i.stream || w.last.Holds(e.Stream), w.last.Holds(e.Event)}
 		}
 		op := e.Call.Op
-		submits := i.stream && (op.Recorded() || op == cudaapi.BeginCapture || op == cudaapi.EndCapture)
+		adds := i.stream && (op.Recorded() || op == cudaapi.BeginCapture || op == cudaapi.EndCapture)
 		switch hit, _ := weigh(e, w.Capture, i.membership, false); {
 		case op == cudaapi.CaptureInfo && i.stream:
 			i.kind = asksInfo
-		case !submits && hit.rule == "":
+		case !adds && hit.rule == "":
 			continue
 		case !c.during(e, w):
 			c.decide(w.Capture, e, "harmless: a lock or an order keeps it out of the capture")
@@ -182,7 +182,7 @@ func (c *checker) findIntrusions(w window) {
 			continue
 		case i.stream && c.rival(e, w):
 			i.kind = rivals
-		case submits:
+		case adds:
 			i.kind = writes
 		}
 		c.intrusions = append(c.intrusions, i)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/finding"
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/checker/ir"
@@ -23,61 +22,62 @@ import (
 // helper is a new entry in a baseline. So is each harmful call of a helper that has several,
 // and each call of an operation that is shared as a helper is.
 
-// hazard is the search for the calls that break one rule, under one kind of capture.
-type hazard struct {
-	hazardKey
-	*reach.Search
-	visited map[*link.Func]bool // and whether as an operation
-}
-
-type hazardKey struct {
-	rule string
-	hip  bool
-	cudaapi.Situation
-}
-
-// hazard returns that of the running rule, for the capture's own goroutine or for the others.
-func (c *checker) hazard(capture *interp.Capture, own bool) *hazard {
-	key := hazardKey{c.rule, capture.Begin != nil && isHIP(capture.Begin.Call), cudaapi.Situation{Mode: max(capture.Mode, cudaapi.ModeGlobal), Blocking: capture.Blocking != interp.No, OwnThread: own}}
-	if c.hazards[key] == nil {
-		h := &hazard{hazardKey: key, visited: map[*link.Func]bool{}}
-		h.Search = c.graph.NewSearch(func(call *reach.Call) bool {
-			_, hit := h.collision(call)
-			return hit.rule != ""
-		})
-		c.hazards[key] = h
-	}
-	return c.hazards[key]
-}
-
-// collision returns the CUDA call that a statement makes against the hazard's rule. A stream
-// that is not known may be the capturing one, if the capturing goroutine names it.
-func (h *hazard) collision(statement *reach.Call) (cudaapi.Call, collision) {
-	for _, call := range statement.CUDA {
-		s := h.Situation
-		if statement.NullStream || call.Op == cudaapi.Legacy && !call.PerThread {
-			s.Stream = cudaapi.LegacyStream
-		} else if s.OwnThread && call.UsesStream() {
-			s.Stream = cudaapi.OriginStream
-		}
-		if hit := collide(call, s); hit.rule == h.rule && isHIP(call) == h.hip {
-			return call, hit
-		}
-	}
-	return cudaapi.Call{}, collision{}
-}
-
-// beyondTheTrace searches what the calls that were not followed can reach.
-func (c *checker) beyondTheTrace() {
+// eachUnfollowed visits the calls that were not followed and can be made during a capture, by its own goroutine or by another.
+func (c *checker) eachUnfollowed(visit func(u interp.Unfollowed, open *interp.Open, own bool)) {
 	for _, u := range c.Unfollowed {
 		for _, open := range u.Open {
 			if c.Guard(u.Event, open.Begin).Verdict != interp.Harmless {
-				c.searchBehind(u, open.Capture, true)
+				visit(u, open, true)
 			}
 		}
 		for _, w := range c.windows {
-			if len(u.Callees) > 0 && u.Thread != w.Begin.Thread && u.DependsOn(0, 0)&(interp.OnStatus|interp.OnPeer) == 0 && c.during(u.Event, w) {
-				c.searchBehind(u, w.Capture, false)
+			if len(u.Callees) > 0 && u.Thread != w.Begin.Thread && !inFinalizer(u.Event) && u.DependsOn(0, 0)&(interp.OnStatus|interp.OnPeer) == 0 && c.during(u.Event, w) {
+				visit(u, cmp.Or(w.last, interp.Opened(w.Capture)), false)
+			}
+		}
+	}
+}
+
+// searchBehind reports the collisions that a call which was not followed can reach.
+func (c *checker) searchBehind(u interp.Unfollowed, open *interp.Open, own bool) {
+	key := harmsTo(open.Capture, c.rule, own)
+	h := c.hazard(key)
+	switch i := slices.IndexFunc(u.Callees, h.Finds); {
+	case i < 0:
+	case own:
+		w, path := c.walkFrom(u, open.Capture, h)
+		w.call(path, u.Callees, nil, true)
+	default:
+		w, path := c.walkFrom(u, open.Capture, h)
+		w.report(path, u.Callees[i], nil)
+	}
+	if !own {
+		c.searchHandles(u, open.Capture, key.onStream(), open.Streams())
+	}
+	c.searchHandles(u, open.Capture, key.onEvent(), open.Events())
+}
+
+// searchHandles reports the harm that needs one of the handles. The call graph has no values, so
+// a call counts if it is given the handle, or if it leads to code that reads it from where it is kept.
+func (c *checker) searchHandles(u interp.Unfollowed, capture *interp.Capture, key hazardKey, handles []*interp.Value) {
+	if len(handles) == 0 {
+		return
+	}
+	harm := c.hazard(key)
+	callee := slices.IndexFunc(u.Callees, harm.Finds)
+	if callee < 0 {
+		return
+	}
+	for _, handle := range handles {
+		holders := c.withAliases(c.Holders(capture, handle))
+		if c.IsGiven(u, handle, holders) {
+			w, path := c.walkFrom(u, capture, harm)
+			w.report(path, u.Callees[callee], nil)
+		}
+		for _, holder := range holders {
+			if h := c.handleHazard(key, holder); slices.ContainsFunc(u.Callees, h.Finds) {
+				w, path := c.walkFrom(u, capture, harm)
+				w.eachMatch(h.walk, path, u.Callees, nil, w.reportCall)
 			}
 		}
 	}
@@ -91,25 +91,63 @@ type walker struct {
 	owner int // the index of the capture's owner in each path
 }
 
-func (c *checker) searchBehind(u interp.Unfollowed, capture *interp.Capture, own bool) {
-	h := c.hazard(capture, own)
-	if !slices.ContainsFunc(u.Callees, h.Finds) {
-		return
-	}
+// walkFrom returns a walker for a call that is known to lead to the hazard, and the path to that call.
+func (c *checker) walkFrom(u interp.Unfollowed, capture *interp.Capture, h *hazard) (walker, []interp.Site) {
+	c.decide(capture, u.Event, "possible %s: it was not followed, and can reach such a call", c.rule)
 	path, pb := u.Site.ShortPath(capture.Begin.Site), capture.Begin.Site.Path()
 	owner := min(max(interp.Common(path, pb), 0), len(path)-1)
 	w := walker{c, h, c.inFrame(capture.Begin, pb, owner), owner}
-	if !own {
+	if u.Thread != capture.Begin.Thread {
 		w.owner = len(path) - 1
-		w.report(path, u.Callees[slices.IndexFunc(u.Callees, h.Finds)], nil)
-		return
 	}
-	c.decide(capture, u.Event, "possible %s: it was not followed, and can reach such a call", c.rule)
-	w.call(path, u.Callees, nil, true)
+	return w, path
+}
+
+// eachMatch visits the calls that the search is for, behind the last step of the path. It enters each function once.
+func (c *checker) eachMatch(s walk, path []interp.Site, callees []*link.Func, guard *reach.Call, visit func(path []interp.Site, call, guard *reach.Call)) {
+	for _, fn := range callees {
+		if s.visited[fn] || !s.Finds(fn) {
+			continue
+		}
+		s.visited[fn] = true
+		for _, call := range c.graph.Calls(fn) {
+			next := append(path, siteOf(call)) //nolint:gocritic // it is used as a stack
+			switch {
+			case s.Matches(call):
+				visit(next, call, nearest(call, guard))
+			case s.Leads(call):
+				c.eachMatch(s, next, call.Callees, nearest(call, guard), visit)
+			}
+		}
+	}
+}
+
+// nearest returns the call if it depends on something, and otherwise the guard that is above it.
+func nearest(call, guard *reach.Call) *reach.Call {
+	if call.Guard != nil || call.Choice {
+		return call
+	}
+	return guard
+}
+
+// reportCall makes a finding of the path's last step, which is the call.
+func (w walker) reportCall(path []interp.Site, call, guard *reach.Call) {
+	if w.Matches(call) {
+		w.finish(path, len(path)-1, call, guard)
+	} else {
+		w.report(path, call.Callees[slices.IndexFunc(call.Callees, w.Finds)], guard)
+	}
 }
 
 func siteOf(call *reach.Call) interp.Site {
 	return interp.Site{Frame: &interp.Frame{Func: call.From}, Node: call.Node}
+}
+
+func sitesOf(way []*reach.Call) (sites []interp.Site) {
+	for _, call := range way {
+		sites = append(sites, siteOf(call))
+	}
+	return sites
 }
 
 // call goes on from the last step of the path. The guard is the nearest branch on the way, or nil.
@@ -138,14 +176,11 @@ func (w walker) visit(path []interp.Site, fn *link.Func, guard *reach.Call, oper
 		if !w.Leads(call) {
 			continue
 		}
-		next, nearest := append(path, siteOf(call)), guard //nolint:gocritic // it is used as a stack
-		if call.Guard != nil || call.Choice {
-			nearest = call
+		next := append(path, siteOf(call)) //nolint:gocritic // it is used as a stack
+		if entry && w.Matches(call) {
+			w.finish(next, len(next)-1, call, nearest(call, guard))
 		}
-		if _, hit := w.collision(call); hit.rule != "" && entry {
-			w.finish(next, len(next)-1, call, nearest)
-		}
-		w.call(next, call.Callees, nearest, entry)
+		w.call(next, call.Callees, nearest(call, guard), entry)
 	}
 }
 
@@ -176,31 +211,34 @@ func (w walker) report(path []interp.Site, helper *link.Func, guard *reach.Call)
 		path = slices.Concat(path[:w.owner+1], path[len(path)-limits.Chain:]) // no more of it is shown
 	}
 	at := len(path) - 1
-	path = slices.Clip(path)
-	for _, call := range way {
-		path = append(path, siteOf(call))
-	}
-	w.finish(path, at, way[len(way)-1], guard)
+	w.finish(slices.Concat(path, sitesOf(way)), at, way[len(way)-1], guard)
 }
 
 // finish reports the CUDA call that ends the path, and blames the step with the index at.
 func (w walker) finish(path []interp.Site, at int, last, guard *reach.Call) {
 	call, hit := w.collision(last)
-	v := verdict{result: hit.result, fix: hit.fix, akin: w.akin(), related: w.begin.other("the capture begins here"), possible: true}
+	v := verdict{result: hit.result, fix: hit.fix, akin: w.akin(), related: w.begin.other("the capture begins here"), possible: true, because: dependsOnCall(guard)}
 	if w.Blocking && hit.does == "{use} the legacy stream" {
 		v.result = "That loses the capture of a blocking stream, and any other misses the work"
 	}
-	switch {
-	case guard == nil:
-	case guard.Choice:
-		v.because = fmt.Sprintf("It depends on which function %s calls at %s", cmp.Or(guard.Node.Str, "the value"), brief(position(siteOf(guard))))
-	default:
-		v.because = fmt.Sprintf("It depends on %s at %s", cmp.Or(guard.Guard.Str, "the branch"), brief(guard.From.Position(guard.Guard.Pos)))
+	if !w.OwnThread {
+		hit.does += " in another goroutine"
 	}
 	if path[at].Frame.Depth > 0 { // it is a step of the trace
 		at = w.culprit(path[:at+1], w.owner, cudaapi.OpNone, false)
 	}
 	w.reportPossible(side{path: path, at: at, call: call.Name}, w.owner, hit, w.begin, v)
+}
+
+// dependsOnCall words the branch or the choice of a call, which may be nil.
+func dependsOnCall(guard *reach.Call) string {
+	switch {
+	case guard == nil:
+		return ""
+	case guard.Choice:
+		return fmt.Sprintf("It depends on which function %s calls at %s", cmp.Or(guard.Node.Str, "the value"), brief(position(siteOf(guard))))
+	}
+	return fmt.Sprintf("It depends on %s at %s", cmp.Or(guard.Guard.Str, "the branch"), brief(guard.From.Position(guard.Guard.Pos)))
 }
 
 // reportWay reports a possible collision that the trace shows.
@@ -242,17 +280,4 @@ func (c *checker) reportPossible(call side, owner int, hit collision, begin side
 		}
 	}
 	c.report("", call, v)
-}
-
-// CouldBreak reports whether a call on the lines of a file would break the rule, if code
-// outside the unit reached it from a capture. Only an operation that others can call counts.
-func (e *Engine) CouldBreak(unit *ir.Unit, file, from, to int32, rule string) bool {
-	h := (&checker{Engine: e, rule: rule}).hazard(&interp.Capture{}, true)
-	return slices.ContainsFunc(unit.Funcs, func(f *ir.Func) bool {
-		fn := e.prog.Func(f.Name)
-		return f.Pos.File == file && f.Pos.Line <= to && f.Flags&ir.InTest == 0 && !e.prog.Effects(fn).Has(effect.Begins) &&
-			e.launches.Finds(fn) && slices.ContainsFunc(e.graph.Calls(fn), func(call *reach.Call) bool {
-			return from <= call.Node.Pos.Line && call.Node.Pos.Line <= to && h.Leads(call)
-		})
-	})
 }

@@ -68,21 +68,26 @@ type Options struct {
 // Engine applies the rules to the units of one program.
 type Engine struct {
 	Options
-	prog     *link.Program
-	graph    *reach.Graph
-	interp   *interp.Interpreter
-	launches *reach.Search
-	hazards  map[hazardKey]*hazard
-	seen     map[cudaapi.Op]bool
+	prog          *link.Program
+	graph         *reach.Graph
+	interp        *interp.Interpreter
+	launches      *reach.Search
+	lends         walk
+	hazards       map[hazardKey]*hazard
+	handleHazards map[handleKey]*handleHazard
+	seen          map[cudaapi.Op]bool
 }
 
 // New returns an engine for the program.
 func New(prog *link.Program, opts Options) *Engine {
 	graph := reach.New(prog)
-	return &Engine{
-		Options: opts, prog: prog, graph: graph, interp: interp.New(prog, graph), hazards: map[hazardKey]*hazard{}, seen: map[cudaapi.Op]bool{},
+	e := &Engine{
+		Options: opts, prog: prog, graph: graph, interp: interp.New(prog, graph), seen: map[cudaapi.Op]bool{},
+		hazards: map[hazardKey]*hazard{}, handleHazards: map[handleKey]*handleHazard{},
 		launches: graph.NewSearch(func(c *reach.Call) bool { return c.Launches }),
 	}
+	e.lends = e.newWalk(func(c *reach.Call) bool { return graph.Lends(c) != nil })
+	return e
 }
 
 // Recognises reports whether a trace has made a call with the operation, or a function of the unit is seen to.

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/graphvet/graphvet/internal/checker/interp"
 	"github.com/graphvet/graphvet/internal/cudaapi"
@@ -89,7 +90,8 @@ func (c *checker) missesTheCapture(e *interp.Event, open *interp.Open) {
 		return
 	default:
 		does, v.fix = "{work} on "+object("stream", e.Stream)+", which is not a part of it,", "Use the capturing stream, or fork the other by making it wait for an event of the capture"
-		if empty := len(c.recorded[open.Capture]) == 0 && len(open.Graphs) > 1 && len(c.Unfollowed) == 0; !empty || !e.Stream.MadeBefore(e) {
+		if empty := len(c.recorded[open.Capture]) == 0 && len(open.Graphs) > 1 &&
+			!slices.ContainsFunc(c.Unfollowed, func(u interp.Unfollowed) bool { return !inFinalizer(u.Event) }); !empty || !e.Stream.MadeBefore(e) {
 			v.possible, v.because = true, "It matters if the work was meant for the graph"
 		}
 	}

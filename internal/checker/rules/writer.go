@@ -34,6 +34,12 @@ func (c *checker) writers() {
 			c.decide(w.Capture, e, "%s: its goroutine uses the stream while the capture is open", c.rule)
 		}
 	}
+	c.eachUnfollowed(func(u interp.Unfollowed, open *interp.Open, own bool) {
+		overlaps := func(e *interp.Event) bool { return c.race(u.Event, e) }
+		if !own && !reported[writer{open.Capture, u.Thread}] && slices.ContainsFunc(slices.Concat([]*interp.Event{open.Begin}, open.Ends, c.recorded[open.Capture]), overlaps) {
+			c.searchHandles(u, open.Capture, harmsTo(open.Capture, c.rule, false).onStream(), open.Streams())
+		}
+	})
 }
 
 func (c *checker) secondCapture(e *interp.Event, w window) {
@@ -84,6 +90,9 @@ var landsInGraph = verdict{
 	fix:    "Use a stream of this goroutine's own, or hold " + holdOneLock,
 }
 
+// submits is work that another goroutine gives to the capturing stream.
+var submits = collision{ruleid.StreamWriter, "{submit} to the capturing stream", landsInGraph.result, landsInGraph.fix}
+
 // unlockedSiblings looks for an exported method that uses a stream without the lock which
 // another method of its type holds around a capture of it. Whether the two are ever called
 // at once is up to their callers, so that is a possible finding.
@@ -108,7 +117,7 @@ func (c *checker) unlockedSibling(fn *link.Func, capture CaptureSite) {
 			e.DependsOn(0, 0)&interp.OnStatus != 0 {
 			continue
 		}
-		v, does := landsInGraph, "{submit} to the capturing stream"
+		v, does := landsInGraph, submits.does
 		c.rule = ruleid.StreamWriter
 		if hit := collide(e.Call, cudaapi.Situation{Mode: cudaapi.ModeRelaxed, Stream: cudaapi.OriginStream}); hit.rule != "" {
 			c.rule, does, v.result = hit.rule, hit.does, hit.result
