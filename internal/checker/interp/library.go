@@ -32,7 +32,11 @@ func (r *run) library(st *state, n *ir.Node, m models.Model, args []*Value) ([]*
 	case m.Op.IsAtomic() && len(args) > 0:
 		return r.atomic(st, n, m.Op, args), true
 	}
+	if m.Op.CallsBack() && n.Op == ir.Call && r.mayMeetCapture(st) {
+		r.noteUnfollowed(st, n, r.reach.Targets(r.frame.Func, n).Funcs, nil, false)
+	}
 	switch m.Op {
+	case models.CallMethods:
 	case models.Lock:
 		r.lock(st, n, arg(0), m.Shared)
 	case models.TryLock:
@@ -119,9 +123,6 @@ func (r *run) library(st *state, n *ir.Node, m models.Model, args []*Value) ([]*
 			r.keptAlive[obj] = r.tick()
 		}
 	case models.PoolGet:
-		if n.Op == ir.Call && r.mayMeetCapture(st) {
-			r.noteUnfollowed(st, n, r.reach.Targets(r.frame.Func, n).Funcs, nil, false)
-		}
 		item := r.intern(valueKey{kind: object, a: r.frame.scope, node: n}, vague)
 		item.about = &about{made: r.site(n)}
 		return returns(st, item), true

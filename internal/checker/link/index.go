@@ -32,6 +32,9 @@ func (p *Program) Referrers(name string) []Use { return p.uses(useKey{ir.FuncRef
 // MethodCallers returns the functions that call a method with the key through any interface.
 func (p *Program) MethodCallers(key string) []Use { return p.uses(useKey{ir.Method, key}) }
 
+// Boxers returns the functions that put a value of the type with the name in an interface.
+func (p *Program) Boxers(name string) []Use { return p.uses(useKey{ir.Box, name}) }
+
 // Receivers returns the functions that receive from a channel, and mention the field or global with the key.
 func (p *Program) Receivers(key string) []Use {
 	return slices.DeleteFunc(slices.Clone(p.uses(useKey{ir.Receive, key})), func(u Use) bool {
@@ -80,7 +83,7 @@ func (p *Program) indexOf(u *ir.Unit) index {
 				if receives && (n.Op == ir.Field || n.Op == ir.Global) {
 					n.Op = ir.Receive
 				}
-				if key := (useKey{n.Op, n.Str}); n.Op == ir.Store || n.Op == ir.Receive || n.Op == ir.FuncRef || n.Op == ir.Method {
+				if key := (useKey{n.Op, n.Str}); n.Op == ir.Store || n.Op == ir.Receive || n.Op == ir.FuncRef || n.Op == ir.Method || n.Op == ir.Box {
 					found[key] = append(found[key], Use{fn, n.Int})
 				}
 			}

@@ -242,13 +242,14 @@ func (f *function) builtin(name string, e *ast.CallExpr) *ir.Node {
 	case "delete":
 		f.store(ir.Expr(ir.Index, arg(0), arg(1)), ir.Int(0))
 	case "close", "clear", "recover", "copy":
+		var source []*ir.Node
 		if name == "copy" && len(e.Args) == 2 {
-			if arg(1); isNumber(elemType(f.typeOf(e.Args[0]))) {
+			if source = []*ir.Node{arg(1)}; isNumber(elemType(f.typeOf(e.Args[0]))) {
 				return unknown(arg(0))
 			}
 		}
 		t := f.temp()
-		f.out = append(f.out, ir.NewCall(f.pos(e.Pos()), ir.Named(ir.FuncRef, name), []*ir.Node{arg(0)}, []*ir.Node{t}))
+		f.out = append(f.out, ir.NewCall(f.pos(e.Pos()), ir.Named(ir.FuncRef, name), append([]*ir.Node{arg(0)}, source...), []*ir.Node{t}))
 		return load(t)
 	case "SliceData", "Slice", "Add":
 		return ir.Named(ir.Unknown, "slice", arg(0), arg(1))

@@ -251,6 +251,7 @@ func (f *function) rvalue(e ast.Expr) operand {
 		case token.AND:
 			p := f.place(e.X)
 			f.noteAddress(p.addr)
+			f.noteEscape(p)
 			return operand{p.pointer(), types.NewPointer(p.typ)}
 		case token.NOT:
 			v = not(f.expr(e.X))

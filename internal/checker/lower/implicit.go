@@ -10,31 +10,37 @@ import (
 	"github.com/graphvet/graphvet/internal/checker/models"
 )
 
-// implicitCalls makes known the methods that a function of the standard library may call on its
-// arguments, as Println calls String and io.Copy calls Read. Whether it does is not known, so
-// they are given to it as plain functions, which leaves them to the call graph.
+// implicitCalls makes known the methods that a function of the standard library may call on its arguments, as Println
+// calls String and io.Copy calls Read. Whether it does is not known, which leaves them to the call graph.
 func (f *function) implicitCalls(fn *types.Func, e *ast.CallExpr) {
-	if !f.Unit.CUDA || fn.Pkg() == nil || !f.standard(fn.Pkg().Path()) || models.Of(f.funcName(fn)).Op >= models.WritesArg {
+	sig := fn.Signature()
+	last := sig.Params().Len() - 1
+	if !f.Unit.CUDA || fn.Pkg() == nil || last < 0 || models.Of(f.funcName(fn)).Op >= models.WritesArg {
 		return
 	}
 	var methods []*ir.Node
-	sig, unprinted := fn.Signature(), f.unprinted(fn, e)
+	unprinted := f.unprinted(fn, e)
 	for i, arg := range e.Args {
-		// Only a struct is likely to hold a handle, and many an integer has a String method.
-		if t := f.typeOf(arg); sig.Params().Len() > 0 && !unprinted[i] && is[*types.Struct](deref(t)) {
-			param := sig.Params().At(min(i, sig.Params().Len()-1)).Type()
-			if sig.Variadic() && i >= sig.Params().Len()-1 {
-				param = elemType(param)
-			}
-			methods = append(methods, f.methodsNamed(t, soughtMethods(fn.Pkg(), param))...)
+		param, rest := sig.Params().At(min(i, last)).Type(), sig.Variadic() && i >= last
+		if rest {
+			param = elemType(param)
+		}
+		switch {
+		case unprinted[i]:
+		case f.standard(fn.Pkg().Path()):
+			methods = append(methods, f.methodsNamed(arg, soughtMethods(fn.Pkg().Path(), param))...)
+		case rest && types.Identical(param, anyType): // as in a logger of the program's own
+			methods = append(methods, f.methodsNamed(arg, models.Hooks("fmt"))...)
 		}
 	}
 	if len(methods) > 0 {
 		call := ir.NewCall(f.pos(e.Pos()), ir.Named(ir.FuncRef, models.CallsMethods), methods, nil)
-		call.Int, call.Str = ir.OutsideWorld, sourceText(e.Fun)
+		call.Str = sourceText(e.Fun)
 		f.out = append(f.out, call)
 	}
 }
+
+var anyType = types.Universe.Lookup("any").Type()
 
 var formatVerb = regexp.MustCompile(`%[^a-zA-Z%]*[a-zA-Z%]`)
 
@@ -58,13 +64,13 @@ func (f *function) unprinted(fn *types.Func, e *ast.CallExpr) map[int]bool {
 }
 
 // soughtMethods returns the names of the methods that a package can call on a parameter.
-func soughtMethods(pkg *types.Package, param types.Type) (names []string) {
+func soughtMethods(path string, param types.Type) (names []string) {
 	iface, ok := param.Underlying().(*types.Interface)
 	if !ok {
 		return nil
 	}
 	if iface.NumMethods() == 0 {
-		return models.Hooks(pkg.Path())
+		return models.Hooks(path)
 	}
 	for m := range iface.Methods() {
 		names = append(names, m.Name())
@@ -72,14 +78,36 @@ func soughtMethods(pkg *types.Package, param types.Type) (names []string) {
 	return names
 }
 
-// methodsNamed returns those of t's methods that are the program's own.
-func (f *function) methodsNamed(t types.Type, names []string) (methods []*ir.Node) {
+// methodsNamed returns those of an argument's methods that may be the program's own, and may hold a handle.
+// That leaves out errors, and the many integers that have a String method.
+func (f *function) methodsNamed(arg ast.Expr, names []string) (methods []*ir.Node) {
+	t := f.typeOf(arg)
+	if isError(t) || !types.IsInterface(t) && !is[*types.Struct](deref(t)) {
+		return nil
+	}
 	for _, name := range names {
-		if sel, ok := types.LookupSelection(t, false, nil, name); ok {
-			if m, ok := sel.Obj().(*types.Func); ok && m.Pkg() != nil && !f.standard(m.Pkg().Path()) {
-				methods = append(methods, ir.Named(ir.FuncRef, f.funcName(m)))
-			}
+		sel, _ := types.LookupSelection(t, false, nil, name)
+		switch m, ok := sel.Obj().(*types.Func); {
+		case !ok:
+		case types.IsInterface(t):
+			methods = append(methods, ir.Named(ir.Method, methodKey(m), f.variableOnly(arg), f.describeInterface(t)))
+		case m.Pkg() != nil && !f.standard(m.Pkg().Path()):
+			methods = append(methods, ir.Named(ir.FuncRef, f.funcName(m)))
 		}
 	}
 	return methods
+}
+
+// variableOnly lowers an expression that will be lowered again, so it must have no effects.
+func (f *function) variableOnly(e ast.Expr) *ir.Node {
+	for part := e; ; {
+		switch p := part.(type) {
+		case *ast.SelectorExpr:
+			part = p.X
+		case *ast.Ident:
+			return f.expr(e)
+		default:
+			return unknown()
+		}
+	}
 }

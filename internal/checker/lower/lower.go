@@ -67,6 +67,7 @@ type lowerer struct {
 	slotOrder   []string
 	procs       map[types.Object]string   // variables and enumerators that stand for an entry point
 	resolved    map[types.Object][]string // variables that hold a list of names, or of their entry points
+	escaped     map[string]bool           // globals and fields of a function type whose address is taken
 	changed     map[string]bool           // globals that are assigned after their declaration
 	held        map[*ir.Node]string       // locals that hold an entry point
 	declared    []declaredProc
@@ -90,7 +91,7 @@ func Package(src Source, deps []*ir.Unit) *Result {
 		local:  map[string]bool{src.Pkg.Path(): true},
 		files:  map[string]int32{}, slots: map[string]*ir.Node{}, procs: map[types.Object]string{},
 		resolved: map[types.Object][]string{}, held: map[*ir.Node]string{}, bound: map[string]bool{}, described: map[*ast.FuncDecl][]description{},
-		changed: map[string]bool{}, ifaces: map[types.Type]*ir.Node{}, names: map[*types.Func]string{},
+		changed: map[string]bool{}, escaped: map[string]bool{}, ifaces: map[types.Type]*ir.Node{}, names: map[*types.Func]string{},
 	}
 	for _, d := range deps {
 		l.local[d.Path] = true

@@ -83,6 +83,13 @@ func (f *function) noteAddress(addr *ir.Node) {
 	}
 }
 
+// noteEscape records that any function may be stored through the address of a global or a field.
+func (f *function) noteEscape(p place) {
+	if p.addr != nil && (p.addr.Op == ir.Global || p.addr.Op == ir.Field) && is[*types.Signature](p.typ) && f.Flags&ir.InTest == 0 {
+		f.escaped[p.addr.Str] = true
+	}
+}
+
 // noteSlot records a store in a global or a field. Tests' stores are mocks, and do not count.
 func (f *function) noteSlot(key string, typ types.Type, v *ir.Node, at ast.Expr) {
 	symbol := f.procValue(v)
@@ -132,6 +139,9 @@ func (l *lowerer) finishSlots() {
 		}
 	}
 	for _, key := range l.slotOrder {
+		if l.escaped[key] && l.slots[key].Op == ir.FuncRef {
+			l.slots[key] = unknown()
+		}
 		if v := l.slots[key]; v.Op != ir.Const && v.Op != ir.Failure && v.Op != ir.Slice || !l.changed[key] {
 			l.Unit.Slots = append(l.Unit.Slots, ir.Slot{Key: key, Value: v})
 		}

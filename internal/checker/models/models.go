@@ -90,5 +90,8 @@ var hooks = map[string][]string{
 	"encoding/gob":  {"GobEncode", "MarshalBinary"},
 }
 
-// PoolNew is the key of the field that a sync.Pool calls when it is empty.
-const PoolNew = "sync.Pool.New"
+// The keys of fields through which the standard library gives back what it was given.
+const (
+	PoolNew   = "sync.Pool.New"
+	ListValue = "container/list.Element.Value"
+)

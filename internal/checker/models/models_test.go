@@ -19,7 +19,7 @@ var symbolForm = regexp.MustCompile(`^(?:\(\*?(.+)\.(\w+)\)|(.+))\.(\w+)$`)
 func TestEverySymbolExists(t *testing.T) {
 	symbols := map[string][][]string{}
 	for symbol := range table {
-		if m := symbolForm.FindStringSubmatch(symbol); m != nil && !slices.Contains([]string{CancelFunc, StopFunc, OnceFunc}, symbol) {
+		if m := symbolForm.FindStringSubmatch(symbol); m != nil && !slices.Contains([]string{CancelFunc, StopFunc, OnceFunc, CallsMethods}, symbol) {
 			symbols[m[1]+m[3]] = append(symbols[m[1]+m[3]], m)
 		} else if !strings.Contains(symbol, ".") {
 			assert.NotNil(t, types.Universe.Lookup(symbol), symbol)

@@ -86,6 +86,7 @@ const (
 	UnpinObjects
 	PoolGet
 	PoolPut
+	CallMethods
 	Overwrite // replaces the elements of its first argument
 	Keeps     // stores its arguments
 	NewObject // returns something that nothing else has, such as a ticker
@@ -112,7 +113,7 @@ var effects = map[Op]effect.Set{
 
 	GroupGo: effect.Spawns | effect.Signals | effect.Dynamic, GroupLimit: effect.Locks, NewGroup: effect.Signals,
 	Subtest: effect.Dynamic, Parallel: effect.Spawns, Timer: effect.Spawns, ContextCallback: effect.Spawns,
-	Handle: effect.Spawns, Serve: effect.Spawns, CallHandler: effect.Dynamic, PoolGet: effect.Dynamic,
+	Handle: effect.Spawns, Serve: effect.Spawns, CallHandler: effect.Dynamic, PoolGet: effect.Dynamic, CallMethods: effect.Dynamic,
 	SetFinalizer: effect.Finalizes, AddCleanup: effect.Finalizes, Recover: effect.Dynamic,
 }
 
@@ -123,6 +124,9 @@ func (o Op) IsAtomic() bool { return o >= AtomicLoad && o <= AtomicCompareAndSwa
 func (o Op) Writes() bool {
 	return o.IsAtomic() && o != AtomicLoad || o == MapStore || o == MapDelete || o == Overwrite || o == Keeps
 }
+
+// CallsBack reports whether the operation may call code of the program, which is left to the call graph.
+func (o Op) CallsBack() bool { return o == PoolGet || o == CallMethods }
 
 // OutlivesCall reports whether the operation has no effects, and still matters when it is deferred.
 func (o Op) OutlivesCall() bool {

@@ -40,8 +40,8 @@ type assignment struct {
 // leaves out those that a caller writes out as the argument.
 func (g *Graph) Targets(fn *link.Func, call *ir.Node) *Targets {
 	callee := call.Kids[0]
-	if callee.Op == ir.FuncRef && models.Of(callee.Str).Op == models.PoolGet && len(callee.Kids) == 1 {
-		return g.poolMakers(holderOf(callee.Kids[0]))
+	if callee.Op == ir.FuncRef && models.Of(callee.Str).Op.CallsBack() {
+		return g.calledBack(fn, call)
 	}
 	if callee.Op == ir.FuncRef && callee.Str != models.OnceFunc {
 		if f := g.prog.Func(callee.Str); f != nil {
@@ -109,8 +109,8 @@ func (g *Graph) methods(fn *link.Func, m *ir.Node, flow func(*link.Func, *ir.Nod
 // flowTo returns the functions and types that may be the value of e in fn.
 func (g *Graph) flowTo(fn *link.Func, e *ir.Node) *Targets {
 	v, named := variable{key: ir.Container(ir.Expr(ir.Index, e))}, true
-	if v.key == "" {
-		named = e.Op == ir.Load && e.Kids[0].Op == ir.Local
+	if v.key == "" || v.key == models.ListValue {
+		v.key, named = "", e.Op == ir.Load && e.Kids[0].Op == ir.Local
 		if named {
 			v.fn, v.local = fn, e.Kids[0].Int
 		}
@@ -143,7 +143,7 @@ func (s *search) value(fn *link.Func, e *ir.Node) {
 			s.Funcs = append(s.Funcs, f)
 		}
 	case ir.Method:
-		s.Funcs = append(s.Funcs, s.methods(fn, e, func(*link.Func, *ir.Node) *Targets { return &Targets{} }).Funcs...)
+		s.Funcs = append(s.Funcs, s.methods(fn, e, noFlow).Funcs...)
 	case ir.Box:
 		if !slices.Contains(s.types, e.Str) {
 			s.types = append(s.types, e.Str)
@@ -152,7 +152,9 @@ func (s *search) value(fn *link.Func, e *ir.Node) {
 	case ir.Local:
 		s.local(fn, e.Int)
 	case ir.Field, ir.Member, ir.Global:
-		s.stored(e.Str)
+		if s.stored(e.Str); e.Str == models.ListValue {
+			s.value(fn, e.Kids[0])
+		}
 	case ir.Load, ir.Index, ir.New:
 		s.value(fn, e.Kids[0])
 	case ir.Slice, ir.Append, ir.Unknown:
@@ -199,14 +201,31 @@ func (s *search) stored(key string) {
 							s.value(w.Func, m.Kids[0])
 						}
 					}
-				case n.Op == ir.Call && n.Kids[0].Op == ir.FuncRef && models.Of(n.Kids[0].Str).Op.Writes():
-					if args := slices.Concat(n.Kids[0].Kids, n.Kids[1].Kids); len(args) > 1 && ir.Container(args[0]) == key {
-						s.value(w.Func, args[len(args)-1])
+				case n.Op == ir.Call:
+					if to, from := storedBy(n); to != nil && holderOf(to) == key {
+						s.value(w.Func, from)
 					}
 				}
 			})
 		}
 	})
+}
+
+// storedBy returns what a call may write to, and the arguments that it may store there, or nil. That is the
+// first argument of a library's function that writes, and for any other function an address that it is given.
+func storedBy(call *ir.Node) (to, from *ir.Node) {
+	callee, args := call.Kids[0], call.Kids[1].Kids
+	if callee.Op != ir.FuncRef {
+		return nil, nil
+	}
+	at := slices.IndexFunc(args, func(a *ir.Node) bool { return a.Op == ir.Field || a.Op == ir.Global })
+	if models.Of(callee.Str).Op.Writes() {
+		args, at = slices.Concat(callee.Kids, args), 0
+	}
+	if at < 0 || len(args) < 2 {
+		return nil, nil
+	}
+	return args[at], ir.Expr(ir.Slice, slices.Delete(slices.Clone(args), at, at+1)...)
 }
 
 func (s *search) local(fn *link.Func, i int64) {
@@ -228,10 +247,12 @@ func (s *search) local(fn *link.Func, i int64) {
 func (s *search) result(fn *link.Func, call *ir.Node, i int) {
 	var funcs []*link.Func
 	switch callee := call.Kids[0]; {
+	case callee.Op == ir.Method && strings.HasPrefix(callee.Kids[1].Str, ir.StdInterface):
+		s.value(fn, ir.Expr(ir.Slice, callee.Kids[0])) // as a context gives back its values
 	case callee.Op == ir.Method:
-		funcs = s.methods(fn, callee, func(*link.Func, *ir.Node) *Targets { return &Targets{} }).Funcs
+		funcs = s.methods(fn, callee, noFlow).Funcs
 	case callee.Op != ir.FuncRef:
-		s.Open = true
+		funcs = s.makers(fn, call)
 	case s.prog.Func(callee.Str) != nil:
 		funcs = []*link.Func{s.prog.Func(callee.Str)}
 	default: // the standard library gives back what it was given, as a sync.Map or OnceFunc does
@@ -246,6 +267,21 @@ func (s *search) result(fn *link.Func, call *ir.Node, i int) {
 	})
 }
 
+// makers returns the targets of a call of a function value, whose result is being followed.
+func (s *search) makers(fn *link.Func, call *ir.Node) []*link.Func {
+	if s.making {
+		s.Open = true
+		return nil
+	}
+	s.making = true
+	defer func() { s.making = false }()
+	targets := s.Graph.Targets(fn, call)
+	s.Open = s.Open || targets.Open
+	return targets.Funcs
+}
+
+func noFlow(*link.Func, *ir.Node) *Targets { return &Targets{} }
+
 // inputs follows a captured variable or a parameter to the functions that give it.
 func (s *search) inputs(fn *link.Func, i int) {
 	users := s.prog.Referrers(fn.Name)
@@ -253,6 +289,9 @@ func (s *search) inputs(fn *link.Func, i int) {
 	if fn.Receiver != "" {
 		key = link.MethodKey(fn)
 		users = slices.Concat(users, s.prog.MethodCallers(key))
+		if i == 0 {
+			s.boxed(fn.Receiver)
+		}
 	}
 	for _, user := range users {
 		user.Code().Walk(func(n *ir.Node) {
@@ -267,6 +306,17 @@ func (s *search) inputs(fn *link.Func, i int) {
 			if (callee.Op == ir.FuncRef && callee.Str == fn.Name || callee.Op == ir.Method && callee.Str == key) &&
 				at >= 0 && at < len(args) && (!s.direct || args[at].Op != ir.FuncRef) {
 				s.value(user.Func, args[at])
+			}
+		})
+	}
+}
+
+// boxed follows a receiver to where its type is put in an interface, as a function is that an adapter wraps.
+func (s *search) boxed(name string) {
+	for _, user := range s.prog.Boxers(name) {
+		user.Code().Walk(func(n *ir.Node) {
+			if n.Op == ir.Box && n.Str == name {
+				s.indirectly(func() { s.value(user.Func, n.Kids[0]) })
 			}
 		})
 	}
@@ -295,6 +345,9 @@ func (g *Graph) assignments(fn *link.Func) map[int64][]assignment {
 		case ir.Call:
 			for i, result := range n.Kids[2].Kids {
 				add(result, assignment{call: n, result: i})
+			}
+			if to, from := storedBy(n); to != nil {
+				add(to, assignment{value: ir.Expr(ir.Unknown, from)})
 			}
 		}
 	})

@@ -3,6 +3,7 @@ package reach
 import (
 	"slices"
 
+	"github.com/graphvet/graphvet/internal/checker/effect"
 	"github.com/graphvet/graphvet/internal/checker/ir"
 	"github.com/graphvet/graphvet/internal/checker/limits"
 	"github.com/graphvet/graphvet/internal/checker/link"
@@ -12,25 +13,42 @@ import (
 
 // Passes reports whether the call's receiver or an argument is read from the field or global with the key.
 func (g *Graph) Passes(c *Call, key string) bool {
-	seen := map[variable]bool{}
-	var reads func(fn *link.Func, e *ir.Node, depth int) bool
-	reads = func(fn *link.Func, e *ir.Node, depth int) bool {
-		switch v := (variable{fn: fn, local: e.Int}); {
-		case (e.Op == ir.Field || e.Op == ir.Member || e.Op == ir.Global) && e.Str == key:
-			return true
-		case e.Op == ir.Local && !seen[v]:
-			seen[v] = true
-			return slices.ContainsFunc(g.assignments(fn)[e.Int], func(a assignment) bool {
-				if a.value != nil {
-					return reads(fn, a.value, depth)
-				}
-				return reads(fn, a.call.Kids[0], depth) || reads(fn, a.call.Kids[1], depth) ||
-					depth < limits.Getters && slices.ContainsFunc(g.Targets(fn, a.call).Funcs, func(f *link.Func) bool {
-						return a.result < f.Results && reads(f, ir.Var(f.Captured+len(f.Params)+a.result), depth+1)
-					})
-			})
-		}
-		return slices.ContainsFunc(e.Kids, func(k *ir.Node) bool { return reads(fn, k, depth) })
+	r := reader{g, key, map[variable]bool{}}
+	return r.operand(c.From, c.Node, 0)
+}
+
+// reader looks for a read of one field or global. A depth counts the getters that it has entered.
+type reader struct {
+	*Graph
+	key  string
+	seen map[variable]bool
+}
+
+func (r reader) operand(fn *link.Func, call *ir.Node, depth int) bool {
+	return r.value(fn, call.Kids[0], depth) || r.value(fn, call.Kids[1], depth)
+}
+
+func (r reader) value(fn *link.Func, e *ir.Node, depth int) bool {
+	switch v := (variable{fn: fn, local: e.Int}); {
+	case (e.Op == ir.Field || e.Op == ir.Member || e.Op == ir.Global) && e.Str == r.key:
+		return true
+	case e.Op == ir.Local && !r.seen[v]:
+		r.seen[v] = true
+		return slices.ContainsFunc(r.assignments(fn)[e.Int], func(a assignment) bool {
+			return a.value != nil && r.value(fn, a.value, depth) || a.value == nil && r.result(fn, a, depth)
+		})
 	}
-	return reads(c.From, c.Node.Kids[0], 0) || reads(c.From, c.Node.Kids[1], 0)
+	return slices.ContainsFunc(e.Kids, func(k *ir.Node) bool { return r.value(fn, k, depth) })
+}
+
+// result follows a call that only gets or converts a handle. What an operation returns is its output.
+func (r reader) result(fn *link.Func, a assignment, depth int) bool {
+	funcs := r.Targets(fn, a.call).Funcs
+	if len(a.call.Kids[1].Kids) > 1 {
+		return false
+	}
+	works := slices.ContainsFunc(funcs, func(f *link.Func) bool { return r.prog.Effects(f).Has(effect.Works | effect.Native) })
+	return !works && r.operand(fn, a.call, depth) || depth < limits.Getters && slices.ContainsFunc(funcs, func(f *link.Func) bool {
+		return a.result < f.Results && r.value(f, ir.Var(f.Captured+len(f.Params)+a.result), depth+1)
+	})
 }

@@ -28,6 +28,7 @@ type Graph struct {
 	askers     map[*link.Func]bool
 	ways       map[*link.Func]map[*ir.Node][2]Way
 	recorded   map[variable][]*Call
+	making     bool // see search.makers
 }
 
 type node struct {

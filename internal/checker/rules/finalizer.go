@@ -27,7 +27,7 @@ type FinalizerCall struct {
 	Call       cudaapi.Call
 	Legacy     bool
 	ThreadMode int
-	Guarded    bool // it asks first whether there is a capture, or tests a flag under a lock
+	Because    string // what it depends on, if that makes a fault only possible
 	Stream     []string
 	Locks      []string
 	Chain      []finding.Related
@@ -75,17 +75,26 @@ func (c *checker) noteFinalizer(e *interp.Event, behind []string) {
 	if e.Thread.Kind != interp.Finalizer {
 		return
 	}
-	notes, conditions := c.notes(), e.DependsOn(0, 0)
+	notes, guard := c.notes(), c.Guard(e, nil)
+	if guard.Verdict == interp.Harmless && !guard.Warmed() {
+		return // it asks first whether there is a capture
+	}
 	path, set := e.Site.Path(), e.Thread.Start.Path()
 	at := c.inFrame(e, path, len(set)-1)
 	at.call = cmp.Or(at.call, e.Site.Node.Str, "a function value")
 	call := FinalizerCall{
 		Place: at.place(), Set: position(set[len(set)-1]), Call: e.Call, Legacy: e.Legacy, ThreadMode: e.ThreadMode, Behind: behind,
-		Guarded: conditions&interp.OnStatus != 0 || conditions&interp.OnMemory != 0 && len(e.Locks) > 0, Stream: c.streamNames(e.Stream), Locks: lockNames(e.Locks), Chain: at.chain(),
+		Stream: c.streamNames(e.Stream), Locks: lockNames(e.Locks), Chain: at.chain(),
+	}
+	if behind != nil {
+		call.Because = "It depends on code that was not followed"
+	} else if guard.Verdict == interp.Stateful && len(e.Locks) > 0 {
+		call.Because = dependsOn(guard.Condition) // that may be how the program keeps it out of captures
 	}
 	call.Cause = cmp.Or(lastSteps(path[min(len(set), len(path)):]), call.Set.String())
 	if c.inUnit(path[at.at]) && !slices.ContainsFunc(notes.Finalizers, func(old FinalizerCall) bool {
-		return old.Set == call.Set && old.Call.Op == e.Call.Op && old.ThreadMode == call.ThreadMode && slices.Equal(old.Stream, call.Stream) && slices.Equal(old.Behind, behind)
+		return old.Set == call.Set && old.Call.Op == e.Call.Op && old.ThreadMode == call.ThreadMode && slices.Equal(old.Stream, call.Stream) && slices.Equal(old.Behind, behind) &&
+			(old.Because == "" || call.Because != "")
 	}) {
 		notes.Finalizers = append(notes.Finalizers, call)
 	}
@@ -126,7 +135,7 @@ func shares(a, b []string) bool {
 // finalizer if that is the unit's own, and otherwise at the capture.
 func (c *checker) finalizerMeets(call FinalizerCall, all []FinalizerCall, captures []CaptureSite, aliases [][]string, own bool) {
 	for _, capture := range captures {
-		if call.Guarded || shares(call.Locks, capture.Locks) {
+		if shares(call.Locks, capture.Locks) {
 			continue
 		}
 		call := c.searchFinalizer(call, capture)
@@ -137,7 +146,7 @@ func (c *checker) finalizerMeets(call FinalizerCall, all []FinalizerCall, captur
 		}
 		at, related := call.Place, []finding.Related{{Role: finding.OtherSide, Pos: capture.Pos, Message: "the capture begins here"}}
 		can := "can"
-		if call.Behind != nil {
+		if call.Because != "" {
 			can = "may"
 		}
 		subject := fmt.Sprintf("this finalizer %s call %s during %s, begun at %s", can, call.Call.Name, aCapture(capture.Mode), brief(capture.Pos))
@@ -151,7 +160,7 @@ func (c *checker) finalizerMeets(call FinalizerCall, all []FinalizerCall, captur
 			}
 		}
 		v := verdict{
-			fault: subject, result: harm, possible: call.Behind != nil, because: "It depends on code that was not followed", related: append(related, call.Chain...),
+			fault: subject, result: harm, possible: call.Because != "", because: call.Because, related: append(related, call.Chain...),
 			fix: "Let the finalizer only queue the work, to be run outside captures, or hold one lock in it and from the begin to the end",
 		}
 		if f := c.add(call.Cause, at, v, "", nil); f != nil {

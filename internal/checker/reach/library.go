@@ -2,8 +2,27 @@ package reach
 
 import (
 	"github.com/graphvet/graphvet/internal/checker/ir"
+	"github.com/graphvet/graphvet/internal/checker/link"
 	"github.com/graphvet/graphvet/internal/checker/models"
 )
+
+// This file finds the functions that the standard library calls, without being given them as arguments.
+
+// calledBack returns the targets of a call whose model CallsBack.
+func (g *Graph) calledBack(fn *link.Func, call *ir.Node) *Targets {
+	if receiver := call.Kids[0].Kids; len(receiver) > 0 {
+		return g.poolMakers(holderOf(receiver[0]))
+	}
+	targets := &Targets{}
+	for _, method := range call.Kids[1].Kids {
+		if method.Op == ir.Method {
+			targets.Funcs = append(targets.Funcs, g.methods(fn, method, g.flowTo).Funcs...)
+		} else if f := g.prog.Func(method.Str); f != nil {
+			targets.Funcs = append(targets.Funcs, f)
+		}
+	}
+	return targets
+}
 
 // poolMakers returns the New functions of the sync.Pool in a field or a global. A program
 // has many pools, so here alone the objects that share a field are told apart. A pool whose holder is "" may be any.
