@@ -30,7 +30,7 @@ func (r *run) newEvent(st *state, n *ir.Node, call cudaapi.Call) *Event {
 // record adds the event to the trace, unless only a panic leads to it.
 func (r *run) record(e *Event) {
 	r.last = e
-	if r.unwinding.inPanic() {
+	if r.unwinding.abandons(e.Open) {
 		return
 	}
 	r.trace.Events = append(r.trace.Events, e)

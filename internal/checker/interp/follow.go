@@ -214,7 +214,7 @@ func (r *run) noteUnfollowed(st *state, n *ir.Node, callees []*link.Func, args [
 	if len(st.open) > 0 {
 		key.capture = st.open[len(st.open)-1].Capture
 	}
-	if r.unwinding.inPanic() {
+	if r.unwinding.abandons(st.open) {
 		return
 	}
 	r.findWork(st, args, 0, func(given *Value) bool {

@@ -211,7 +211,7 @@ func (r *run) unwind() (done []exit) {
 // unwindOne runs a deferred call, which may recover from the panic.
 func (r *run) unwindOne(e exit, d *deferred) []*state {
 	outer := r.unwinding
-	r.unwinding = &unwinding{panicking: e.panicked != nil, failed: e.failed, depth: r.frame.Depth, next: outer}
+	r.unwinding = &unwinding{panicking: e.panicked != nil, failed: e.failed, depth: r.frame.Depth, start: r.frame.start, next: outer}
 	defer func() { r.unwinding = outer }()
 	out := r.invoke(e.state, d.node, d.callee, d.args)
 	for _, end := range out {
@@ -225,7 +225,7 @@ func (r *run) unwindOne(e exit, d *deferred) []*state {
 // unwinding is the deferred calls that are running.
 type unwinding struct {
 	panicking, failed, recovered bool
-	depth                        int
+	depth, start                 int // of the frame that deferred them
 	next                         *unwinding
 }
 
@@ -288,4 +288,10 @@ func (r *run) deferCall(st *state, call *ir.Node) {
 func (r *run) maySetFlags(name string) bool {
 	fn := r.prog.Func(name)
 	return fn != nil && r.frame.loops == 0 && r.prog.Cost(fn) <= limits.PlainCost && (fn.Flags&ir.Literal != 0 || fn.Results == 0)
+}
+
+// abandons reports whether the calls that run now only clean up after a panic. Once
+// a function has recovered, they are part of any capture that its callers go on with.
+func (u *unwinding) abandons(open []*Open) bool {
+	return u.inPanic() && (!u.recovered || u.next.inPanic() || len(open) == 0 || open[0].Begin.Seq > u.start)
 }

@@ -128,8 +128,10 @@ func Differs(a, b *Value) Answer {
 		return Yes
 	}
 	for _, pair := range [...][2]*Value{{a, b}, {b, a}} {
-		if v := pair[0]; v.isArithmetic() && v.a == pair[1] {
-			return Yes // one step of a counter or a schedule
+		for v := pair[0]; v.isArithmetic(); v = v.a {
+			if v.a == pair[1] {
+				return Yes // one step of a counter or a schedule
+			}
 		}
 	}
 	if a.isArithmetic() && a.s == b.s && b.kind == derived {

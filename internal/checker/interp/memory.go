@@ -103,7 +103,7 @@ func (r *run) current(st *state, addr *Value) *Value {
 	case !v.isScalar():
 	case r.volatile(st, addr):
 		return r.content(addr)
-	case r.changesBeforeFinalizer(st, addr, v):
+	case v.isZero() && r.isSetBeforeFinalizer(st, addr):
 		return r.content(addr)
 	case len(r.skips) > 0 && (addr.kind == field || addr.kind == global):
 		if s := r.lastSkipWriting(addr.s); s.at > r.writtenAt(st, addr) {
@@ -113,17 +113,12 @@ func (r *run) current(st *state, addr *Value) *Value {
 	return v
 }
 
-// changesBeforeFinalizer reports whether a finalizer is running, and the program can give addr
-// another value than the constant v after the finalizer is set and before it starts.
-func (r *run) changesBeforeFinalizer(st *state, addr, v *Value) bool {
+// isSetBeforeFinalizer reports whether a finalizer is running, and the program can give addr a value between its SetFinalizer and its start.
+func (r *run) isSetBeforeFinalizer(st *state, addr *Value) bool {
 	if r.thread.Kind != Finalizer || addr.kind != field && addr.kind != global || r.writtenAt(st, addr) > r.thread.origin.Seq {
 		return false
 	}
-	others := int64(ir.WrittenFlag | ir.WrittenValue)
-	if !v.isZero() {
-		others |= ir.WrittenZero
-	}
-	return slices.ContainsFunc(r.prog.Writers(addr.s), func(w link.Use) bool { return w.How&others != 0 && w.Flags&ir.OnMainThread == 0 })
+	return slices.ContainsFunc(r.prog.Writers(addr.s), func(w link.Use) bool { return w.How&(ir.WrittenFlag|ir.WrittenValue) != 0 })
 }
 
 // writtenAt returns when addr, or what it is a part of, was last written.

@@ -30,7 +30,7 @@ func (f *function) branch(s *ast.BranchStmt) {
 		if label, ok := f.gotos[s.Label.Name]; ok {
 			f.jump(label)
 		} else {
-			f.emit(ir.Exit, s.Pos()) // backwards, into code that has been seen
+			f.emit(ir.Exit, s.Pos()) // back across another label, into code that has been seen
 		}
 	case token.BREAK, token.CONTINUE:
 		for _, t := range slices.Backward(f.targets) {

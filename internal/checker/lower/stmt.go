@@ -11,25 +11,52 @@ import (
 )
 
 // stmts lowers a list. What precedes a label becomes a Block, which a goto leaves.
+// What follows it becomes a Loop, if a goto there jumps back.
 func (f *function) stmts(list []ast.Stmt) {
 	for i, s := range slices.Backward(list) {
 		labelled, ok := s.(*ast.LabeledStmt)
-		if !ok || i == 0 {
+		if !ok {
 			continue
 		}
-		if f.gotos == nil {
-			f.gotos = map[string]int64{}
+		if i > 0 {
+			f.out = append(f.out, f.leftByGoto(labelled, func() { f.stmts(list[:i]) }))
 		}
-		label := f.newLabel()
-		f.gotos[labelled.Label.Name] = label
-		f.emitBlock(label, func() { f.stmts(list[:i]) })
-		delete(f.gotos, labelled.Label.Name)
-		list = list[i:]
+		if list = list[i:]; jumpsTo(labelled, list) {
+			stop := f.newLabel()
+			f.emitBlock(stop, func() {
+				turn := f.leftByGoto(labelled, func() { f.eachStmt(list); f.jump(stop) })
+				f.emit(ir.Loop, s.Pos(), ir.Expr(ir.Block), ir.Int(1), turn, ir.Expr(ir.Block))
+			})
+			return
+		}
 		break
 	}
+	f.eachStmt(list)
+}
+
+func (f *function) eachStmt(list []ast.Stmt) {
 	for _, s := range list {
 		f.stmt(s, "")
 	}
+}
+
+// leftByGoto returns a Block that a goto to the statement leaves.
+func (f *function) leftByGoto(s *ast.LabeledStmt, fill func()) *ir.Node {
+	if f.gotos == nil {
+		f.gotos = map[string]int64{}
+	}
+	f.gotos[s.Label.Name] = f.newLabel()
+	defer delete(f.gotos, s.Label.Name)
+	return f.block(f.gotos[s.Label.Name], fill)
+}
+
+func jumpsTo(s *ast.LabeledStmt, list []ast.Stmt) bool {
+	for n := range ast.Preorder(&ast.BlockStmt{List: list}) {
+		if branch, ok := n.(*ast.BranchStmt); ok && branch.Tok == token.GOTO && branch.Label.Name == s.Label.Name {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *function) stmt(s ast.Stmt, name string) {

@@ -88,8 +88,8 @@ func (c *checker) noteFinalizer(e *interp.Event, behind []string) {
 	}
 	if behind != nil {
 		call.Because = "It depends on code that was not followed"
-	} else if guard.Verdict == interp.Stateful && len(e.Locks) > 0 {
-		call.Because = dependsOn(guard.Condition) // that may be how the program keeps it out of captures
+	} else if guard.Verdict != interp.Lazy && len(e.Locks) > 0 && e.DependsOn(0, 0)&interp.OnMemory != 0 {
+		call.Because = "It depends on what it reads under a lock, which may be how the program keeps it out of captures"
 	}
 	call.Cause = cmp.Or(lastSteps(path[min(len(set), len(path)):]), call.Set.String())
 	if c.inUnit(path[at.at]) && !slices.ContainsFunc(notes.Finalizers, func(old FinalizerCall) bool {

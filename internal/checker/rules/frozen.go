@@ -69,6 +69,9 @@ func (c *checker) changesBetweenLaunches(capture *interp.Capture, s source, laun
 		if before == nil || now == nil || interp.Differs(before, now) == interp.No || c.isCompared(s, e) {
 			continue
 		}
+		if memory := interp.Allocation(before); memory != nil && c.Freed(e, memory) != nil {
+			return true // as use-after-destroy
+		}
 		at, _, cause := c.within(s.recording, capture.Begin)
 		_, launch, _ := c.apart(s.recording, e)
 		c.decide(capture, s.recording, "%s: it records %s, which changes between launches", c.rule, s.name)
