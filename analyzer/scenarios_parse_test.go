@@ -74,7 +74,7 @@ func parseScenarios(group, text string) ([]*scenario, error) {
 var (
 	markPattern = regexp.MustCompile(`\s*//([!?]\w*)(?: ([a-z|-]+))?$`)
 	importable  = []string{
-		"container/list", "context", "errors", "fmt", "io", "iter", "log", "maps", "math", "net/http", "os", "runtime", "slices",
+		"container/list", "context", "errors", "fmt", "io", "iter", "log", "maps", "math", "net/http", "os", "reflect", "runtime", "runtime/cgo", "slices",
 		"sync", "sync/atomic", "testing", "time", "unsafe",
 		module.Path + "/lockedgraph", module.Path + "/runtimeguard",
 		"golang.org/x/sync/errgroup", "golang.org/x/sync/semaphore", "golang.org/x/sync/singleflight",

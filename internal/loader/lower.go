@@ -164,15 +164,24 @@ func (l *Loader) run(j job, apis map[string]*api, native disk.FS, out *outcome) 
 		files, sources, size = append(files, file), append(sources, src), size+len(src)
 	}
 
-	// Growing these maps would take a good part of the time.
-	info := &types.Info{
-		Types:      make(map[ast.Expr]types.TypeAndValue, size/9),
-		Defs:       make(map[*ast.Ident]types.Object, size/60),
-		Uses:       make(map[*ast.Ident]types.Object, size/15),
-		Implicits:  map[ast.Node]types.Object{},
-		Selections: make(map[*ast.SelectorExpr]*types.Selection, size/110),
+	var pkg *types.Package
+	var typeErrors []error
+	info := checkAroundC(files, func() *types.Info {
+		// Growing these maps would take a good part of the time.
+		info := &types.Info{
+			Types:      make(map[ast.Expr]types.TypeAndValue, size/9),
+			Defs:       make(map[*ast.Ident]types.Object, size/60),
+			Uses:       make(map[*ast.Ident]types.Object, size/15),
+			Implicits:  map[ast.Node]types.Object{},
+			Selections: make(map[*ast.SelectorExpr]*types.Selection, size/110),
+		}
+		typeErrors = nil
+		pkg, _ = config(j.pkg, apis, j.view.sizes, func(err error) { typeErrors = append(typeErrors, err) }).Check(j.path, l.fset, files, info)
+		return info
+	})
+	for _, err := range typeErrors {
+		errs.typeError(err)
 	}
-	pkg, _ := config(j.pkg, apis, j.view.sizes, errs.typeError).Check(j.path, l.fset, files, info)
 	out.Problems = errs.finish(pkg, info)
 	if j.only != nil {
 		return nil

@@ -135,6 +135,13 @@ func (r *run) library(st *state, n *ir.Node, m models.Model, args []*Value) ([]*
 		}
 		r.forgetParts(st, whole)
 		r.forgetMarks(st, whole)
+	case models.NewHandle:
+		r.havoc(st, arg(0), 0)
+		r.forgetMarks(st, arg(0))
+		r.kept = append(r.kept, arg(0))
+		fallthrough
+	case models.HandleValue:
+		return returns(st, args[:min(1, len(args))]...), true
 	case models.ErrorsAs:
 		if r.truth(st, args[0]) == No {
 			return returns(st, r.nul), true

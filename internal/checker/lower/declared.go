@@ -105,7 +105,7 @@ func (l *lowerer) bindByName(key string, v *types.Var, tag string) {
 		return
 	}
 	words := strings.FieldsFunc(tag, func(r rune) bool { return r > unicode.MaxASCII || !isWordByte(byte(r)) })
-	for _, name := range append(words, strings.ToLower(v.Name()[:1])+v.Name()[1:]) {
+	for _, name := range append(words, strings.ToLower(v.Name()[:1])+v.Name()[1:], l.fieldPrefix+v.Name()) {
 		if _, ok := cudaapi.Lookup(name); ok {
 			l.declared = append(l.declared, declaredProc{key, name, v.Pos()})
 			return

@@ -73,7 +73,8 @@ type lowerer struct {
 	declared    []declaredProc
 	described   map[*ast.FuncDecl][]description
 	bound       map[string]bool
-	bareNames   bool // the package spells CUDA calls without their prefix
+	bareNames   bool   // the package spells CUDA calls without their prefix
+	fieldPrefix string // that it puts before the names of fields, to make those of CUDA calls
 	ifaces      map[types.Type]*ir.Node
 	names       map[*types.Func]string
 	lastUses    map[types.Object]token.Pos
@@ -160,6 +161,7 @@ func (l *lowerer) funcDecl(d *ast.FuncDecl) {
 	if obj.Exported() {
 		f.Flags |= ir.Exported
 	}
+	l.exportToC(d, f.Func)
 	switch {
 	case f.describe(d):
 	case d.Body != nil && (!l.constrained || !l.isStub(d.Body)):

@@ -92,6 +92,26 @@ func (l *lowerer) readC() {
 	l.exportConstants()
 }
 
+// exportToC gives C its name for a function that is marked with //export.
+func (l *lowerer) exportToC(d *ast.FuncDecl, fn *ir.Func) {
+	if !l.c.used || d.Doc == nil || !slices.ContainsFunc(d.Doc.List, func(c *ast.Comment) bool { return strings.HasPrefix(c.Text, "//export ") }) {
+		return
+	}
+	shim := &ir.Func{Name: l.c.prefix + d.Name.Name, Short: "C." + d.Name.Name, Pos: fn.Pos, Params: fn.Params, Results: fn.Results, Flags: ir.Foreign}
+	var args, results []*ir.Node
+	for i := range fn.Params {
+		args = append(args, load(ir.Var(i)))
+	}
+	for i := range fn.Results {
+		results = append(results, ir.Var(len(args)+i))
+	}
+	shim.Locals = len(args) + len(results)
+	shim.Body = ir.Expr(ir.Block, ir.NewCall(fn.Pos, ir.Named(ir.FuncRef, fn.Name), args, results))
+	if l.c.funcs[shim.Name] == nil {
+		l.c.shims = append(l.c.shims, shim)
+	}
+}
+
 func (l *lowerer) addGap(file string, line int, reason string) {
 	l.Gaps = append(l.Gaps, Note{ir.Pos{File: l.fileIndex(file), Line: int32(line)}, reason})
 }

@@ -32,9 +32,12 @@ func (l *lowerer) standard(path string) bool { return !l.local[path] && LooksSta
 // bareMarks are enough to tell that a binding adds "cuda" or "hip" to names itself.
 var bareMarks = []string{`"StreamBeginCapture`, `"GraphLaunch"`}
 
-// builtNameMarks are bareMarks, and the ways in which a C macro pastes a name together.
+// bareField is that for a binding that takes the names of its fields, by reflection.
+const bareField = "StreamBeginCapture"
+
+// builtNameMarks are those, and the ways in which a C macro pastes a name together.
 var builtNameMarks = func() []string {
-	marks := slices.Clone(bareMarks)
+	marks := append(slices.Clone(bareMarks), "\t"+bareField+" ")
 	for _, prefix := range []string{"cuda", "hip", "cu"} {
 		marks = append(marks, `"`+prefix+`" #`, `"`+prefix+`"#`, prefix+"##", " "+prefix+" ##")
 	}
@@ -97,7 +100,7 @@ func (l *lowerer) survey() (seen traits) {
 		l.Unit.CUDA = l.Unit.CUDA || module.IsRuntime(path)
 		seen.coordinates = seen.coordinates || strings.HasPrefix(path, "sync") || models.IsModelled(path)
 	}
-	labels := map[ast.Expr]bool{}
+	labels, prefix, hasBareField := map[ast.Expr]bool{}, "", false
 	for _, file := range l.Files {
 		ast.Inspect(file, func(n ast.Node) bool {
 			switch n := n.(type) {
@@ -105,6 +108,10 @@ func (l *lowerer) survey() (seen traits) {
 				name, _ := cgoName(n.Name)
 				seen.cuda = seen.cuda || isSymbol(name)
 				seen.coordinates = seen.coordinates || n.Name == "LockOSThread" || n.Name == "panic"
+			case *ast.BinaryExpr:
+				if lit, ok := n.X.(*ast.BasicLit); ok && n.Op == token.ADD && isSymbol(strings.Trim(lit.Value, `"`)+bareField) {
+					prefix = strings.Trim(lit.Value, `"`)
+				}
 			case *ast.CallExpr:
 				l.noteLabels(n, labels)
 			case *ast.BasicLit:
@@ -122,9 +129,13 @@ func (l *lowerer) survey() (seen traits) {
 			case *ast.Field:
 				_, callback := n.Type.(*ast.FuncType)
 				seen.coordinates = seen.coordinates || callback
+				hasBareField = hasBareField || len(n.Names) == 1 && n.Names[0].Name == bareField
 			}
 			return true
 		})
+	}
+	if prefix != "" && hasBareField {
+		seen.cuda, l.fieldPrefix = true, prefix
 	}
 	return seen
 }

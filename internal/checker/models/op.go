@@ -90,6 +90,8 @@ const (
 	Overwrite // replaces the elements of its first argument
 	Keeps     // stores its arguments
 	NewObject // returns something that nothing else has, such as a ticker
+	NewHandle // of cgo; the handle stands for its value
+	HandleValue
 	ErrorsAs
 	Recover
 

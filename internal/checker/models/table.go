@@ -138,7 +138,8 @@ var rows = []row{
 	{"(*sync.Map)", "LoadOrStore LoadAndDelete Swap CompareAndSwap CompareAndDelete Clear", op(Keeps)},
 	{"(*container/list.List)", "PushBack PushFront InsertBefore InsertAfter Remove", op(Keeps)},
 	{"container/heap", "Push Pop Remove", op(Keeps)},
-	{"runtime/cgo", "NewHandle", op(Keeps)},
+	{"runtime/cgo", "NewHandle", op(NewHandle)},
+	{"(runtime/cgo.Handle)", "Value", op(HandleValue)},
 	{"time", "After Tick NewTicker NewTimer Now Since Until", op(NewObject)},
 	{"", "recover", op(Recover)},
 

@@ -124,11 +124,11 @@ func (c *checker) bindingStart(path []interp.Site, owner int) int {
 	return end
 }
 
-// isBody reports whether step i is in a function that the owner was given, or in a literal of the owner or its callers.
+// isBody reports whether step i is in a function that the owner was given or that C calls, or in a literal of the owner or its callers.
 func isBody(path []interp.Site, i, owner int) bool {
 	fn := path[i].Frame.Func
 	if fn.Flags&ir.Literal == 0 {
-		return isCallback(path[i-1], path[i], path[owner])
+		return path[i-1].Frame.Func.Flags&ir.Foreign != 0 || isCallback(path[i-1], path[i], path[owner])
 	}
 	return path[i-1].SameFrame(path[owner]) && path[i-1].Node.Op == ir.Call && path[i-1].Node.Int&ir.Parameter != 0 ||
 		slices.ContainsFunc(path[:owner+1], func(s interp.Site) bool { return strings.HasPrefix(fn.Name, s.Frame.Func.Name+"$") })
