@@ -51,7 +51,10 @@ func (f *function) call(e *ast.CallExpr, n int) []operand {
 		return nil
 	}
 
-	callee := f.expr(fun)
+	callee := f.untypedMethod(fun, len(e.Args))
+	if callee == nil {
+		callee = f.expr(fun)
+	}
 	if f.initialises && models.Of(callee.Str).Op == models.NewOnceFunc && len(e.Args) == 1 {
 		once := ir.Named(ir.Global, fmt.Sprintf("%s$once%d", f.Name, f.literals))
 		return []operand{{ir.Named(ir.FuncRef, models.OnceFunc, once, f.expr(e.Args[0])), f.typeOf(e)}}

@@ -220,3 +220,44 @@ func (f *function) cgoWrapper(lit *ast.FuncLit, pos token.Pos, n int) (out []ope
 	}
 	return out
 }
+
+// untypedMethod lowers the callee in x.M(…) where x has lost its type to a value from C, as the result of a
+// generic function does. It is called as through an interface with just that method. For any other callee it returns nil.
+func (f *function) untypedMethod(fun ast.Expr, args int) *ir.Node {
+	sel, ok := fun.(*ast.SelectorExpr)
+	if !ok || !f.c.used || f.Info.Uses[sel.Sel] != nil || f.typeOf(sel.X) != invalid {
+		return nil
+	}
+	if _, isC := f.cSelector(sel); isC {
+		return nil
+	}
+	for _, m := range f.methodsInSight()[sel.Sel.Name] {
+		if m.Signature().Params().Len() == args {
+			return ir.Named(ir.Method, methodKey(m), f.expr(sel.X), ir.Named(ir.Text, methodKey(m)))
+		}
+	}
+	return nil
+}
+
+// methodsInSight returns, by name, the methods of the package and of its imports, other than the standard library.
+func (l *lowerer) methodsInSight() map[string][]*types.Func {
+	if l.c.methods != nil {
+		return l.c.methods
+	}
+	l.c.methods = map[string][]*types.Func{}
+	for _, pkg := range append([]*types.Package{l.Pkg}, l.Pkg.Imports()...) {
+		if l.standard(pkg.Path()) {
+			continue
+		}
+		for _, name := range pkg.Scope().Names() {
+			if obj, ok := pkg.Scope().Lookup(name).(*types.TypeName); ok {
+				if named, ok := obj.Type().(*types.Named); ok {
+					for m := range named.Methods() {
+						l.c.methods[m.Name()] = append(l.c.methods[m.Name()], m)
+					}
+				}
+			}
+		}
+	}
+	return l.c.methods
+}

@@ -32,6 +32,7 @@ type cSide struct {
 	called    map[string]bool           // the names that Go calls
 	constants map[types.Object]ast.Expr // Go constants that depend on C
 	values    map[types.Object]bool     // Go variables that hold a C struct, not a pointer to one
+	methods   map[string][]*types.Func  // see methodsInSight
 }
 
 // readC reads the preambles and the C, C++ and CUDA files of a cgo package.
