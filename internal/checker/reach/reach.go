@@ -5,6 +5,7 @@
 // to it through variables, fields, slices, maps and channels. A function that is
 // passed as an argument counts as called by the one that passes it, which keeps
 // the callers of a generic helper apart. Nothing is cut off for its size.
+// It lacks calls by reflection, and the methods of anonymous and local types.
 //
 // The interpreter confirms faults along the calls that it follows. Whatever a
 // capture can reach beyond those, the rules take from this graph.
