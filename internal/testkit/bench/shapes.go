@@ -77,6 +77,8 @@ func (s shape) generate(n int) map[string]string {
 	return files
 }
 
+// The two shapes with a huge output come last. Reading it makes this process large, and on
+// Linux a child's peak memory is never less than its parent's was.
 var shapes = []shape{
 	{"chain", func(p program, n int) {
 		p.printf(app, "func start(s *gpu.Stream) { f0(s) }\n")
@@ -84,22 +86,6 @@ var shapes = []shape{
 			p.printf(app, "func f%d(s *gpu.Stream) { s.Work(); f%d(s) }\n", i, i+1)
 		}
 		p.printf(app, "func f%d(s *gpu.Stream) { s.Sync() }\n", n)
-	}},
-	// Each function calls the next twice, so there are 2^n paths.
-	{"ladder", func(p program, n int) {
-		p.printf(app, "func start(s *gpu.Stream) { f0(s) }\n")
-		for i := range n {
-			p.printf(app, "func f%d(s *gpu.Stream) { f%d(s); s.Work(); f%[2]d(s) }\n", i, i+1)
-		}
-		p.printf(app, "func f%d(s *gpu.Stream) { s.Sync() }\n", n)
-	}},
-	// All the functions are in one cycle, with many shorter ones inside it.
-	{"cycle", func(p program, n int) {
-		p.printf(app, "func start(s *gpu.Stream) { f0(s, s.Load) }\n")
-		for i := range n {
-			p.printf(app, "func f%d(s *gpu.Stream, k int) { s.Work(); f%d(s, k); if k > 0 { f%d(s, k-1) } }\n", i, i+1, i/2)
-		}
-		p.printf(app, "func f%d(s *gpu.Stream, k int) { s.Sync(); if k > 0 { f0(s, k-1) } }\n", n)
 	}},
 	{"fan-out", func(p program, n int) {
 		for i := range n {
@@ -164,5 +150,21 @@ var shapes = []shape{
 			p.printf(file, "func F%d(s *gpu.Stream) { %s }\n", perPack-1, calls)
 			p.printf(fmt.Sprintf("p%d/p_test.go", k), "package p%d\n\nimport \"testing\"\n\nfunc TestF(t *testing.T) { F0(nil) }\n", k)
 		}
+	}},
+	// Each function calls the next twice, so there are 2^n paths.
+	{"ladder", func(p program, n int) {
+		p.printf(app, "func start(s *gpu.Stream) { f0(s) }\n")
+		for i := range n {
+			p.printf(app, "func f%d(s *gpu.Stream) { f%d(s); s.Work(); f%[2]d(s) }\n", i, i+1)
+		}
+		p.printf(app, "func f%d(s *gpu.Stream) { s.Sync() }\n", n)
+	}},
+	// All the functions are in one cycle, with many shorter ones inside it.
+	{"cycle", func(p program, n int) {
+		p.printf(app, "func start(s *gpu.Stream) { f0(s, s.Load) }\n")
+		for i := range n {
+			p.printf(app, "func f%d(s *gpu.Stream, k int) { s.Work(); f%d(s, k); if k > 0 { f%d(s, k-1) } }\n", i, i+1, i/2)
+		}
+		p.printf(app, "func f%d(s *gpu.Stream, k int) { s.Sync(); if k > 0 { f0(s, k-1) } }\n", n)
 	}},
 }
