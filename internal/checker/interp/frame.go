@@ -234,6 +234,12 @@ func (u *unwinding) failing() bool { return u != nil && (u.failed || u.next.fail
 // inPanic reports whether the calls that run now are made only because of a panic.
 func (u *unwinding) inPanic() bool { return u != nil && (u.panicking || u.next.inPanic()) }
 
+// abandons reports whether the calls that run now only clean up after a panic. Once
+// a function has recovered, they are part of any capture that its callers go on with.
+func (u *unwinding) abandons(open []*Open) bool {
+	return u.inPanic() && (!u.recovered || u.next.inPanic() || len(open) == 0 || open[0].Begin.Seq > u.start)
+}
+
 // mergeQuietExits joins the exits that no capture needs told apart, so that
 // deferred calls are not run once for each.
 func (r *run) mergeQuietExits(exits []exit) (out []exit) {
@@ -288,10 +294,4 @@ func (r *run) deferCall(st *state, call *ir.Node) {
 func (r *run) maySetFlags(name string) bool {
 	fn := r.prog.Func(name)
 	return fn != nil && r.frame.loops == 0 && r.prog.Cost(fn) <= limits.PlainCost && (fn.Flags&ir.Literal != 0 || fn.Results == 0)
-}
-
-// abandons reports whether the calls that run now only clean up after a panic. Once
-// a function has recovered, they are part of any capture that its callers go on with.
-func (u *unwinding) abandons(open []*Open) bool {
-	return u.inPanic() && (!u.recovered || u.next.inPanic() || len(open) == 0 || open[0].Begin.Seq > u.start)
 }

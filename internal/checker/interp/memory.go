@@ -101,9 +101,7 @@ func (r *run) current(st *state, addr *Value) *Value {
 	v := r.stored(st, addr)
 	switch {
 	case !v.isScalar():
-	case r.volatile(st, addr):
-		return r.content(addr)
-	case v.isZero() && r.isSetBeforeFinalizer(st, addr):
+	case r.volatile(st, addr), v.isZero() && r.isSetBeforeFinalizer(st, addr):
 		return r.content(addr)
 	case len(r.skips) > 0 && (addr.kind == field || addr.kind == global):
 		if s := r.lastSkipWriting(addr.s); s.at > r.writtenAt(st, addr) {

@@ -19,18 +19,20 @@ func (f *function) implicitCalls(fn *types.Func, e *ast.CallExpr) {
 		return
 	}
 	var methods []*ir.Node
-	unprinted := f.unprinted(fn, e)
 	for i, arg := range e.Args {
 		param, rest := sig.Params().At(min(i, last)).Type(), sig.Variadic() && i >= last
 		if rest {
 			param = elemType(param)
 		}
+		var names []string
 		switch {
-		case unprinted[i]:
 		case f.standard(fn.Pkg().Path()):
-			methods = append(methods, f.methodsNamed(arg, soughtMethods(fn.Pkg().Path(), param))...)
+			names = soughtMethods(fn.Pkg().Path(), param)
 		case rest && types.Identical(param, anyType): // as in a logger of the program's own
-			methods = append(methods, f.methodsNamed(arg, models.Hooks("fmt"))...)
+			names = models.Hooks("fmt")
+		}
+		if found := f.methodsNamed(arg, names); len(found) > 0 && !f.unprinted(fn, e)[i] {
+			methods = append(methods, found...)
 		}
 	}
 	if len(methods) > 0 {

@@ -12,9 +12,9 @@ import (
 
 // This file follows the address of a function's own memory down to a call that a capture records.
 
-// Lends returns the way from c to a call that records the address of memory which c's
+// RecordsOwnMemory returns the way from c to a call that records the address of memory which c's
 // function has made and does not keep, or nil. The way starts with c.
-func (g *Graph) Lends(c *Call) []*Call {
+func (g *Graph) RecordsOwnMemory(c *Call) []*Call {
 	if c.From.Flags&ir.Foreign != 0 {
 		return nil
 	}

@@ -108,7 +108,7 @@ func (g *Graph) methods(fn *link.Func, m *ir.Node, flow func(*link.Func, *ir.Nod
 
 // flowTo returns the functions and types that may be the value of e in fn.
 func (g *Graph) flowTo(fn *link.Func, e *ir.Node) *Targets {
-	v, named := variable{key: ir.Container(ir.Expr(ir.Index, e))}, true
+	v, named := variable{key: holderOf(e)}, true
 	if v.key == "" || v.key == models.ListValue {
 		v.key, named = "", e.Op == ir.Load && e.Kids[0].Op == ir.Local
 		if named {
@@ -193,7 +193,7 @@ func (s *search) stored(key string) {
 		for _, w := range s.prog.Writers(key) {
 			w.Code().Walk(func(n *ir.Node) {
 				switch {
-				case n.Op == ir.Store && ir.Container(n.Kids[0]) == key, n.Op == ir.Send && ir.Container(ir.Expr(ir.Index, n.Kids[0])) == key:
+				case n.Op == ir.Store && ir.Container(n.Kids[0]) == key, n.Op == ir.Send && holderOf(n.Kids[0]) == key:
 					s.value(w.Func, n.Kids[1])
 				case n.Op == ir.Struct:
 					for _, m := range n.Kids {
@@ -225,7 +225,7 @@ func storedBy(call *ir.Node) (to, from *ir.Node) {
 	if at < 0 || len(args) < 2 {
 		return nil, nil
 	}
-	return args[at], ir.Expr(ir.Slice, slices.Delete(slices.Clone(args), at, at+1)...)
+	return args[at], ir.Expr(ir.Unknown, slices.Delete(slices.Clone(args), at, at+1)...)
 }
 
 func (s *search) local(fn *link.Func, i int64) {
@@ -347,7 +347,7 @@ func (g *Graph) assignments(fn *link.Func) map[int64][]assignment {
 				add(result, assignment{call: n, result: i})
 			}
 			if to, from := storedBy(n); to != nil {
-				add(to, assignment{value: ir.Expr(ir.Unknown, from)})
+				add(to, assignment{value: from})
 			}
 		}
 	})
@@ -366,3 +366,6 @@ func (g *Graph) Assigned(fn *link.Func, local int64, visit func(value *ir.Node, 
 		}
 	}
 }
+
+// holderOf returns the field or global that is at an address, or that holds the address, or "".
+func holderOf(addr *ir.Node) string { return ir.Container(ir.Expr(ir.Index, addr)) }

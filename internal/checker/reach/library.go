@@ -58,6 +58,3 @@ func (g *Graph) poolMakers(holder string) *Targets {
 	}
 	return s.Targets
 }
-
-// holderOf returns the field or global that is at an address, or that holds the address, or "".
-func holderOf(addr *ir.Node) string { return ir.Container(ir.Expr(ir.Index, addr)) }

@@ -43,10 +43,10 @@ func (r reader) value(fn *link.Func, e *ir.Node, depth int) bool {
 
 // result follows a call that only gets or converts a handle. What an operation returns is its output.
 func (r reader) result(fn *link.Func, a assignment, depth int) bool {
-	funcs := r.Targets(fn, a.call).Funcs
 	if len(a.call.Kids[1].Kids) > 1 {
 		return false
 	}
+	funcs := r.Targets(fn, a.call).Funcs
 	works := slices.ContainsFunc(funcs, func(f *link.Func) bool { return r.prog.Effects(f).Has(effect.Works | effect.Native) })
 	return !works && r.operand(fn, a.call, depth) || depth < limits.Getters && slices.ContainsFunc(funcs, func(f *link.Func) bool {
 		return a.result < f.Results && r.value(f, ir.Var(f.Captured+len(f.Params)+a.result), depth+1)

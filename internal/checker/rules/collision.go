@@ -135,7 +135,9 @@ func (c *checker) collisions() {
 	for _, r := range c.Refusals {
 		c.refused(r)
 	}
-	c.eachUnfollowed(c.searchBehind)
+	for _, m := range c.meetings {
+		c.searchBehind(m)
+	}
 }
 
 func (c *checker) weighWithin(e *interp.Event, open *interp.Open) (hit collision, always bool) {

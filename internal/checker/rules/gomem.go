@@ -33,7 +33,9 @@ func (c *checker) goMemory() {
 			}
 		}
 	}
-	c.eachUnfollowed(c.searchGoMemory)
+	for _, m := range c.meetings {
+		c.searchGoMemory(m)
+	}
 }
 
 const (
@@ -42,13 +44,13 @@ const (
 )
 
 // searchGoMemory reports the functions, behind a call that was not followed, that give memory of their own to a copy or a kernel.
-func (c *checker) searchGoMemory(u interp.Unfollowed, open *interp.Open, own bool) {
-	if !own || !slices.ContainsFunc(u.Callees, c.lends.Finds) {
+func (c *checker) searchGoMemory(m meeting) {
+	if !m.own || !slices.ContainsFunc(m.Callees, c.ownMemory.Finds) {
 		return
 	}
-	w, path := c.walkFrom(u, open.Capture, nil)
-	c.eachMatch(c.lends, path, u.Callees, nil, func(path []interp.Site, call, guard *reach.Call) {
-		way := c.graph.Lends(call)
+	w, path := c.walkFrom(m, nil)
+	c.eachMatch(c.ownMemory, path, m.Callees, nil, func(path []interp.Site, call, guard *reach.Call) {
+		way := c.graph.RecordsOwnMemory(call)
 		last := way[len(way)-1]
 		at := side{path: slices.Concat(path, sitesOf(way[1:])), at: len(path) - 1, call: append(slices.Clip(last.CUDA), closedCall(last))[0].Name}
 		c.reportPossible(at, w.owner, collision{does: "{record} the address of Go memory that is neither pinned nor kept"}, w.begin, verdict{

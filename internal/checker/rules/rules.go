@@ -72,7 +72,7 @@ type Engine struct {
 	graph         *reach.Graph
 	interp        *interp.Interpreter
 	launches      *reach.Search
-	lends         walk
+	ownMemory     walk
 	hazards       map[hazardKey]*hazard
 	handleHazards map[handleKey]*handleHazard
 	seen          map[cudaapi.Op]bool
@@ -86,7 +86,7 @@ func New(prog *link.Program, opts Options) *Engine {
 		hazards: map[hazardKey]*hazard{}, handleHazards: map[handleKey]*handleHazard{},
 		launches: graph.NewSearch(func(c *reach.Call) bool { return c.Launches }),
 	}
-	e.lends = e.newWalk(func(c *reach.Call) bool { return graph.Lends(c) != nil })
+	e.ownMemory = e.newWalk(func(c *reach.Call) bool { return graph.RecordsOwnMemory(c) != nil })
 	return e
 }
 
@@ -123,6 +123,7 @@ type reading struct {
 	shared     []*interp.Event // the calls that are compared across goroutines
 	windows    []window
 	intrusions []intrusion
+	meetings   []meeting
 	raced      map[*interp.Value]bool
 	recorded   map[*interp.Capture][]*interp.Event
 	verdicts   map[weighing]string // under Options.Why
@@ -166,6 +167,7 @@ func (c *checker) read(t *interp.Trace) {
 		}
 	}
 	c.compareGoroutines()
+	c.findMeetings()
 }
 
 // notes returns where what the current trace shows is noted.

@@ -34,12 +34,12 @@ func (c *checker) writers() {
 			c.decide(w.Capture, e, "%s: its goroutine uses the stream while the capture is open", c.rule)
 		}
 	}
-	c.eachUnfollowed(func(u interp.Unfollowed, open *interp.Open, own bool) {
-		overlaps := func(e *interp.Event) bool { return c.race(u.Event, e) }
-		if !own && !reported[writer{open.Capture, u.Thread}] && slices.ContainsFunc(slices.Concat([]*interp.Event{open.Begin}, open.Ends, c.recorded[open.Capture]), overlaps) {
-			c.searchHandles(u, open.Capture, harmsTo(open.Capture, c.rule, false).onStream(), open.Streams())
+	for _, m := range c.meetings {
+		capture, overlaps := m.open.Capture, func(e *interp.Event) bool { return c.race(m.Event, e) }
+		if !m.own && !reported[writer{capture, m.Thread}] && slices.ContainsFunc(slices.Concat([]*interp.Event{capture.Begin}, capture.Ends, c.recorded[capture]), overlaps) {
+			c.searchHandles(m, harmsTo(capture, c.rule, false).onStream(), m.open.Streams())
 		}
-	})
+	}
 }
 
 func (c *checker) secondCapture(e *interp.Event, w window) {
